@@ -1,0 +1,1 @@
+"""Stores campaigns and their findings."""

@@ -1,0 +1,1 @@
+"""Makes random, well-typed cases."""

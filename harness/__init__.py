@@ -1,0 +1,1 @@
+"""Runs code on the TVM under test, in disposable processes."""

@@ -1,0 +1,92 @@
+"""Performs one task on Relay."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import platform
+import sys
+from typing import Any, Callable
+
+import numpy as np
+import tvm
+from tvm import relay
+
+from . import lift
+
+Record = Callable[[str, Any], None]
+
+
+def prepare() -> dict[str, Any]:
+    """Pay once for what every child would pay for, and describe this TVM."""
+    info = dict(tvm.support.libinfo())
+    # Lowering asks for these constants once for each dimension, which is a third of a small build.
+    compiler = getattr(relay.backend, "te_compiler", None)
+    if hasattr(compiler, "libinfo"):
+        compiler.libinfo = lambda: info  # type: ignore[union-attr]
+    # The first error reads the library's symbol table.
+    with contextlib.suppress(Exception):
+        tvm.ir.Op.get("")
+    list_operators = tvm.get_global_func("ir.ListOpNames")
+    return {
+        "version": tvm.__version__,
+        "commit": str(info.get("GIT_COMMIT_HASH", "")),
+        "path": os.path.dirname(tvm.__file__),
+        "llvm": str(info.get("LLVM_VERSION", "")),
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "system": f"{platform.system()} {platform.machine()}",
+        "operators": sorted(
+            str(name) for name in list_operators() if not name.startswith(("tir.", "relax."))
+        ),
+        "targets": [
+            str(kind) for kind in sorted(tvm.target.Target.list_kinds()) if _exists(f"target.build.{kind}")
+        ],
+    }
+
+
+def _exists(function: str) -> bool:
+    return tvm.get_global_func(function, allow_missing=True) is not None
+
+
+def perform(task: dict[str, Any], record: Record) -> None:
+    """Run the task's sections as one script. An exception is left to end the process, as it would there."""
+    if task["trace"]:
+        _trace_passes(record)
+    namespace = {"__name__": "__main__", "os": os, "np": np, "tvm": tvm, "relay": relay, "data": task["data"]}
+    sys.path[:0] = task["path"]
+    for phase, source in task["sections"]:
+        record("phase", phase)
+        exec(compile(source, "<repro>", "exec"), namespace)
+    if "result" in namespace:
+        record("result", to_numpy(namespace["result"]))
+    if task["lift"]:
+        record("module", lift.lift_module(namespace["mod"], types_only=task["lift"] == "types"))
+    namespace.clear()
+
+
+def to_numpy(value: Any) -> Any:
+    """An executor's result as arrays in nested lists. Closures and references become None."""
+    if isinstance(value, tvm.nd.NDArray):
+        return value.numpy()
+    if isinstance(value, (list, tuple, tvm.runtime.container.ADT)):
+        return [to_numpy(field) for field in value]
+    return None
+
+
+def _trace_passes(record: Record) -> None:
+    """Record each pass as it begins, and as it ends with whether it changed the module."""
+    hashes = []
+
+    @tvm.instrument.pass_instrument
+    class Tracer:
+        def run_before_pass(self, mod: Any, info: Any) -> None:
+            record("pass", [str(info.name), None])
+            hashes.append(tvm.ir.structural_hash(mod, True))
+
+        def run_after_pass(self, mod: Any, info: Any) -> None:
+            record("pass", [str(info.name), hashes.pop() != tvm.ir.structural_hash(mod, True)])
+
+    context = tvm.transform.PassContext
+    context.__init__ = functools.partialmethod(context.__init__, instruments=[Tracer()])

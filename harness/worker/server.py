@@ -1,0 +1,92 @@
+"""The fork server: imports TVM once, then forks one child for each task on standard input."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import resource
+import signal
+import sys
+import tempfile
+import traceback
+from typing import IO, Any, NoReturn
+
+from . import limits, native, wire
+
+_LOG_TAIL = 1 << 16
+
+
+def main() -> None:
+    tasks, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    native.die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    from . import relay_adapter
+
+    description = relay_adapter.prepare()
+    crash_site = native.CrashSite()
+    gc.freeze()  # so that a child's collector copies no pages
+    replies.write(b"\n" + wire.GREETING)
+    wire.write(replies, description)
+    with contextlib.suppress(BrokenPipeError):
+        for task in wire.read_all(tasks):
+            wire.write(replies, _fork(task, crash_site))
+
+
+def _fork(task: dict[str, Any], crash_site: native.CrashSite) -> dict[str, Any]:
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryFile() as journal:
+        lifeline, held = os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            os.set_inheritable(held, True)
+            _child(task, log, journal, crash_site)
+        os.close(held)
+        reply = limits.supervise(pid, lifeline, task["limits"])
+        os.close(lifeline)
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL))
+        reply["log"] = log.read().decode(errors="replace")
+        journal.seek(0)
+        reply["passes"] = []
+        for key, value in wire.read_all(journal):
+            if key == "pass":
+                reply["passes"].append(value)
+            else:
+                reply[key] = value
+    return {**reply, **crash_site.collect()}
+
+
+def _child(
+    task: dict[str, Any], log: IO[bytes], journal: IO[bytes], crash_site: native.CrashSite
+) -> NoReturn:
+    def record(key: str, value: Any) -> None:
+        wire.write(journal, [key, value])
+
+    try:
+        os.setpgid(0, 0)
+        native.die_with_parent()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+        if "arguments" in task:
+            os.chdir(task["folder"])
+            os.execve(
+                sys.executable, [sys.executable, *task["arguments"]], {**os.environ, **task["environment"]}
+            )
+        from . import relay_adapter
+
+        crash_site.watch()
+        relay_adapter.perform(task, record)
+        sys.stdout.flush()
+        if task.get("full_exit"):
+            record("phase", "exit")
+            gc.collect()
+            native.exit_through_destructors()
+        os._exit(0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Shrinks a failure and writes its report."""

@@ -1,0 +1,1 @@
+"""Judges outcomes and signs failures."""

@@ -1,0 +1,88 @@
+"""Compares an executor's result with what it should be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from program.case import Case, Config, Value
+from program.estimate import QUICK, THOROUGH, Caution, Estimate
+from program.evaluator import Evaluation, evaluate
+
+_FAST_MATH_LEVEL = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """The first output that is wrong."""
+
+    aspect: Literal["structure", "shape", "dtype", "values"]
+    path: tuple[int, ...]  # through the result's tuples
+    expected: Any
+    actual: Value
+    wrong: np.ndarray | None = None  # which elements
+
+
+def differences(expected: Any, actual: Value, path: tuple[int, ...] = ()) -> Iterator[Difference]:
+    """Where `actual` lies outside the estimates `expected`. Unknown elements never differ."""
+    if isinstance(expected, tuple):
+        if not isinstance(actual, tuple) or len(actual) != len(expected):
+            yield Difference("structure", path, expected, actual)
+            return
+        for position, pair in enumerate(zip(expected, actual, strict=True)):
+            yield from differences(*pair, (*path, position))
+    elif not isinstance(expected, Estimate):
+        return  # closures, references and constructors are not compared
+    elif not isinstance(actual, np.ndarray):
+        yield Difference("structure", path, expected, actual)
+    elif actual.dtype != expected.array.dtype:
+        yield Difference("dtype", path, expected, actual)
+    elif actual.shape != expected.array.shape:
+        yield Difference("shape", path, expected, actual)
+    elif (wrong := _wrong_elements(expected, actual)).any():
+        yield Difference("values", path, expected, actual, wrong)
+
+
+def _wrong_elements(expected: Estimate, actual: np.ndarray) -> np.ndarray:
+    radius = 0 if expected.radius is None else expected.radius
+    if actual.dtype.kind != "f":
+        return np.asarray((actual != expected.array) & (radius == 0))
+    with np.errstate(all="ignore"):
+        near = np.abs(actual.astype(np.float64) - expected.array) <= radius
+    return np.asarray(~near & np.isfinite(radius) & np.isfinite(expected.array))
+
+
+def uses_fast_math(config: Config) -> bool:
+    if "FastMath" in (*config.required, *(step.name for step in config.steps)):
+        return True
+    return (
+        config.opt_level >= _FAST_MATH_LEVEL
+        and config.executor != "debug"
+        and "FastMath" not in config.disabled
+    )
+
+
+class Reference:
+    """The NumPy reference's vote on one case. It looks closely only when something seems wrong."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._evaluations: dict[Caution, Evaluation] = {}
+
+    def evaluation(self, caution: Caution = QUICK) -> Evaluation:
+        if caution not in self._evaluations:
+            self._evaluations[caution] = evaluate(self._case, caution)
+        return self._evaluations[caution]
+
+    def compare(self, config: Config, actual: Value) -> Difference | None:
+        """A difference that no rounding explains, or None."""
+        difference = None
+        for caution in (QUICK, replace(THOROUGH, fast_math=uses_fast_math(config))):
+            evaluation = self.evaluation(caution)
+            difference = next(differences(evaluation.result, actual), None)
+            if difference is None or not evaluation.is_defined:
+                return None
+        return difference

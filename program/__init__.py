@@ -1,0 +1,1 @@
+"""The frozen IR, operator specs, the NumPy evaluator and the printer."""

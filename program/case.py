@@ -1,0 +1,99 @@
+"""A config says how to compile a program; a case is a program with its inputs and configs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from program.ir import Kind, Program
+from program.types import tensors
+
+EXECUTORS = ("graph", "vm", "debug")  # simplest first
+OPT_LEVELS = (0, 1, 2, 3, 4)
+
+# An array, or a tuple of values.
+Value = Any
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something done to the module before any executor gets it."""
+
+    name: str
+    # An expression. A pass is applied to `mod`; otherwise it reads `mod` and gives the next module.
+    source: str
+    is_pass: bool = True
+
+    @staticmethod
+    def builtin(name: str) -> Step:
+        return Step(name, f"relay.transform.{name}()")
+
+
+@dataclass(frozen=True)
+class Config:
+    executor: str | None = "graph"  # None applies the steps and stops
+    opt_level: int = 2
+    bound: tuple[str, ...] = ()  # inputs that are bound as constants
+    steps: tuple[Step, ...] = ()
+    sequential: bool = False  # passes go through `Sequential`, which heeds levels and runs prerequisites
+    disabled: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    options: tuple[tuple[str, Any], ...] = ()  # the `config` of the pass context
+    target: str = "llvm"
+    runs: bool = True  # False stops after compiling
+
+    @property
+    def gives_values(self) -> bool:
+        return self.runs and self.executor is not None
+
+    def __str__(self) -> str:
+        words = [step.name for step in self.steps] + [self.executor] * bool(self.executor)
+        text = f"{', '.join(map(str, words)) or 'InferType'} at opt_level {self.opt_level}"
+        text += "".join(f", without {name}" for name in self.disabled)
+        text += "".join(f", with {name}" for name in self.required)
+        return text + ", inputs bound" * bool(self.bound)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    program: Program
+    inputs: Mapping[str, Value] = field(default_factory=dict)  # one for each parameter of `main`
+    configs: tuple[Config, ...] = ()
+    preamble: str = ""  # a vendor's imports, passes and operators, which the program or the steps need
+    requires: tuple[str, ...] = ()  # the modules that the preamble imports
+
+    @property
+    def config(self) -> Config:
+        """The first config: in a failing case, the one that fails."""
+        return self.configs[0]
+
+    def configured(self, **changes: Any) -> Case:
+        return replace(self, configs=(replace(self.config, **changes), *self.configs[1:]))
+
+
+def can_execute(executor: str | None, program: Program) -> bool:
+    """The graph executor is documented to take static dataflow only."""
+    if executor not in ("graph", "aot"):
+        return True
+    needed = {program.result}
+    for index in reversed(range(len(program.nodes))):
+        node = program.nodes[index]
+        if index not in needed:
+            continue
+        if not all(tensor.is_static for tensor in tensors(node.type)):
+            return False
+        if node.kind is Kind.APPLY and _is_kernel(program, node.args[0]):
+            needed.update(node.args[1:])
+        elif node.kind in (Kind.VAR, Kind.CONST, Kind.CALL, Kind.TUPLE, Kind.ITEM, Kind.LET):
+            needed.update(node.args)
+        else:
+            return False
+    return True
+
+
+def _is_kernel(program: Program, callee: int) -> bool:
+    node = program.nodes[callee]
+    if node.kind is Kind.GLOBAL:
+        node = program.nodes[program.functions[node.name]]
+    return not {"Primitive", "Compiler", "Composite"}.isdisjoint(node.attrs)

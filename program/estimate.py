@@ -1,0 +1,208 @@
+"""Applies one operator's reference, and bounds how far a correct compiler may stray from it.
+
+A value is carried with a radius. Each call is evaluated in float64, and again with its operands moved to
+the edge of their radius plus the operator's own rounding. The spread of those results is the new radius.
+An element is *unknown*, with an infinite radius, when it is not finite, or when it moves across a tie, a
+threshold or a pole.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from program.ir import Attrs
+from program.operators.spec import Operator, Undefined, require, require_fits
+
+# Below this, sums of products of integers cannot overflow int64.
+_SMALL_INTEGER = 2**24
+# Past this share of a value, its two ends no longer bound a function such as `sin` between them.
+_WIDEST_RADIUS = 0.25
+_NUMPY_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Estimate:
+    array: np.ndarray
+    radius: np.ndarray | None = None  # None when every element is exact
+
+    @property
+    def is_known(self) -> bool:
+        return self.radius is None or bool(np.isfinite(self.radius).all())
+
+
+@dataclass(frozen=True)
+class Caution:
+    """How hard to look for an innocent explanation."""
+
+    factor: float  # multiplies every rounding error
+    samples: int  # random directions to move the operands in, each with its opposite
+    fast_math: bool = False
+
+
+VALUES_ONLY = Caution(factor=0, samples=0)
+QUICK = Caution(factor=1, samples=2)
+# A near tie between two elements escapes 16 random directions once in 65,536 times.
+THOROUGH = Caution(factor=4, samples=16)
+
+
+def leaves(value: Any) -> list[Any]:
+    return [leaf for field in value for leaf in leaves(field)] if isinstance(value, tuple) else [value]
+
+
+def estimate_call(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, caution: Caution) -> Any:
+    """The result as an `Estimate`, or a tuple of them. Raises `Undefined`."""
+    try:
+        with np.errstate(all="ignore"):
+            return _Call(spec, operands, attrs, caution).estimate()
+    except _NUMPY_ERRORS as error:
+        raise Undefined(f"{spec.name}: {error}") from error
+
+
+def _is_float(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f"
+
+
+def _widen(array: np.ndarray) -> np.ndarray:
+    if _is_float(array):
+        return array.astype(np.float64)
+    if array.dtype.kind == "b":
+        return array
+    small = array.itemsize <= 2 or np.abs(array.astype(np.float64)).max(initial=0) < _SMALL_INTEGER
+    return array.astype(np.int64 if small else object)
+
+
+def _narrow(wide: np.ndarray, dtype: str) -> np.ndarray:
+    if "int" in dtype:
+        require_fits(wide, dtype)
+    return wide.astype(dtype)
+
+
+class _Call:
+    def __init__(self, spec: Operator, operands: tuple[Any, ...], attrs: Attrs, caution: Caution) -> None:
+        self.spec, self.operands, self.attrs, self.caution = spec, operands, attrs, caution
+        self.leaves: list[Estimate] = leaves(operands)
+        self.dtypes = [leaf.array.dtype.name for leaf in self.leaves]
+        self.keywords = spec.keywords(attrs, self.dtypes)
+        self.wide = [_widen(leaf.array) for leaf in self.leaves]
+
+    def estimate(self) -> Any:
+        if self.dtypes:
+            require(self.dtypes[self.spec.data] in self.spec.dtypes, "no meaning for this dtype")
+        result = self._invoke(self.spec.reference, self.wide)
+        exact = [np.asarray(field) for field in leaves(result)]
+        arrays = [_narrow(*pair) for pair in zip(exact, self._result_dtypes(exact), strict=True)]
+        radii = self._radii(exact, arrays) if self.caution.factor else [None] * len(arrays)
+        estimates = tuple(itertools.starmap(Estimate, zip(arrays, radii, strict=True)))
+        return estimates if isinstance(result, tuple) else estimates[0]
+
+    def _invoke(self, function: Any, arrays: Sequence[np.ndarray]) -> Any:
+        remaining = iter(arrays)
+
+        def regroup(operand: Any) -> Any:
+            return tuple(map(regroup, operand)) if isinstance(operand, tuple) else next(remaining)
+
+        return function(*regroup(self.operands), **self.keywords)
+
+    def _result_dtypes(self, exact: list[np.ndarray]) -> Sequence[str]:
+        if self.spec.result_dtype:
+            dtypes = self.spec.result_dtype(self.dtypes, self.keywords)
+            return [dtypes] * len(exact) if isinstance(dtypes, str) else dtypes
+        named = self.keywords.get("out_dtype") or self.keywords.get("dtype")
+        return [named or ("bool" if field.dtype == bool else self.dtypes[self.spec.data]) for field in exact]
+
+    def _radii(self, exact: list[np.ndarray], arrays: list[np.ndarray]) -> list[np.ndarray | None]:
+        tainted = self._tainted(arrays[0].shape)
+        error = self._relative_error(arrays)
+        try:
+            spreads = self._spreads(exact, error)
+        except (Undefined, *_NUMPY_ERRORS):
+            spreads = [np.full(array.shape, np.inf) for array in arrays]
+        radii: list[np.ndarray | None] = []
+        for wide, array, spread in zip(exact, arrays, spreads, strict=True):
+            if _is_float(array):
+                radius = spread + self._own_error(wide.astype(np.float64), array, error)
+                known = radius <= _WIDEST_RADIUS * np.maximum(np.abs(array, dtype=np.float64), 1)
+                known &= np.isfinite(array)
+            else:
+                radius, known = spread, spread == 0
+            radius = np.where(known & ~tainted, radius, np.inf)
+            radii.append(radius if radius.any() else None)
+        return radii
+
+    def _tainted(self, shape: tuple[int, ...]) -> Any:
+        """Which elements of the result depend on an unknown element of an operand."""
+        tainted: Any = np.False_
+        for leaf in self.leaves:
+            unknown: Any = np.False_ if leaf.radius is None else np.isinf(leaf.radius)
+            if _is_float(leaf.array) and not self.spec.nonfinite:
+                unknown = unknown | ~np.isfinite(leaf.array)
+            if unknown.any():
+                tainted = tainted | (np.broadcast_to(unknown, shape) if self.spec.elementwise else True)
+        return tainted
+
+    def _relative_error(self, results: list[np.ndarray]) -> float:
+        floats = [array for array in (*(leaf.array for leaf in self.leaves), *results) if _is_float(array)]
+        if not floats or not self.spec.rounding:
+            return 0
+        terms = self._invoke(self.spec.terms, self.wide) if self.spec.terms else 1
+        epsilon = max(float(np.finfo(array.dtype).eps) for array in floats)
+        # Rounding errors add up like a random walk.
+        return self.caution.factor * self.spec.rounding * math.sqrt(max(terms, 1)) * epsilon
+
+    def _own_error(self, wide: np.ndarray, array: np.ndarray, error: float) -> np.ndarray:
+        info = np.finfo(array.dtype)
+        # Denormals may be flushed to zero.
+        if error:
+            own = error * np.maximum(np.abs(wide), self.spec.scale) + float(info.tiny)
+        else:
+            own = np.where(wide == array, 0, float(info.eps) * np.abs(wide) + float(info.tiny))
+        if self.caution.fast_math:
+            own = own + self.spec.fast_math * np.maximum(np.abs(wide), 1)
+        return own
+
+    def _spreads(self, exact: list[np.ndarray], error: float) -> list[np.ndarray]:
+        spreads = [np.zeros(field.shape) for field in exact]
+        critical = self.spec.critical
+        side = critical and np.sign(self._invoke(critical, self.wide))
+        for moved in self._moved_operands(error):
+            fields = leaves(self._invoke(self.spec.reference, moved))
+            for index, (field, nominal) in enumerate(zip(fields, exact, strict=True)):
+                require(np.shape(field) == nominal.shape, "the shape depends on rounding")
+                distance = np.abs(field - nominal) if _is_float(nominal) else np.asarray(field != nominal)
+                spreads[index] = np.maximum(spreads[index], distance)
+            if critical:
+                crossed = np.sign(self._invoke(critical, moved)) != side
+                crossed = crossed if self.spec.elementwise else np.any(crossed)
+                spreads = [np.where(crossed, np.inf, spread) for spread in spreads]
+        return spreads
+
+    def _moved_operands(self, error: float) -> Iterator[list[np.ndarray]]:
+        steps: dict[int, np.ndarray] = {}
+        for index, (leaf, wide) in enumerate(zip(self.leaves, self.wide, strict=True)):
+            if _is_float(wide):
+                step = np.abs(wide) * (0 if index in self.spec.steady else error)
+                step = step if leaf.radius is None else step + leaf.radius
+                step = np.where(np.isfinite(step), step, 0)
+                if step.any():
+                    steps[index] = step
+        for signs in self._directions(list(steps.values())) if steps else ():
+            moved = list(self.wide)
+            for (index, step), sign in zip(steps.items(), signs, strict=True):
+                moved[index] = np.asarray(moved[index] + sign * step)
+            yield moved
+
+    def _directions(self, steps: list[np.ndarray]) -> Iterator[Sequence[Any]]:
+        if self.spec.elementwise:
+            yield from itertools.product((1, -1), repeat=len(steps))
+            return
+        rng = np.random.default_rng(0)
+        drawn = ([rng.integers(2, size=s.shape) * 2 - 1 for s in steps] for _ in range(self.caution.samples))
+        for signs in itertools.chain([[1] * len(steps)], drawn):
+            yield signs
+            yield [-sign for sign in signs]

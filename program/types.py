@@ -1,0 +1,105 @@
+"""The types of values in a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+FLOATS = ("float32", "float64", "float16")
+SIGNED = ("int32", "int64", "int16", "int8")
+UNSIGNED = ("uint32", "uint64", "uint16", "uint8")
+INTEGERS = SIGNED + UNSIGNED
+NUMBERS = FLOATS + INTEGERS
+BOOL = ("bool",)
+DTYPES = NUMBERS + BOOL
+
+
+@dataclass(frozen=True)
+class TensorType:
+    shape: tuple[int | None, ...]  # None is a dimension known only at run time
+    dtype: str
+
+    @property
+    def is_static(self) -> bool:
+        return None not in self.shape
+
+    @staticmethod
+    def of(array: np.ndarray) -> TensorType:
+        return TensorType(array.shape, array.dtype.name)
+
+
+@dataclass(frozen=True)
+class TupleType:
+    fields: tuple[Type, ...]
+
+
+@dataclass(frozen=True)
+class FunctionType:
+    params: tuple[Type, ...]
+    result: Type
+    variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RefType:
+    content: Type
+
+
+@dataclass(frozen=True)
+class DataType:
+    """An algebraic data type applied to its arguments."""
+
+    name: str
+    arguments: tuple[Type, ...] = ()
+
+
+@dataclass(frozen=True)
+class TypeVariable:
+    name: str  # unique in its program
+
+
+Type = TensorType | TupleType | FunctionType | RefType | DataType | TypeVariable
+
+
+def parts(type_: Type | None) -> list[Type]:
+    """The type itself and every type nested in it."""
+    inner: tuple[Type, ...] = ()
+    match type_:
+        case None:
+            return []
+        case TupleType(fields) | DataType(_, fields):
+            inner = fields
+        case FunctionType(params, result, variables):
+            inner = (*params, result, *map(TypeVariable, variables))
+        case RefType(content):
+            inner = (content,)
+    return [type_, *(part for each in inner for part in parts(each))]
+
+
+def tensors(type_: Type | None) -> list[TensorType]:
+    return [part for part in parts(type_) if isinstance(part, TensorType)]
+
+
+def is_data(type_: Type | None) -> bool:
+    """Whether values of this type are tensors, or tuples that hold nothing else."""
+    return type_ is not None and all(isinstance(part, TensorType | TupleType) for part in parts(type_))
+
+
+def map_tensors(type_: Type, change: Callable[[TensorType], TensorType]) -> Type:
+    def each(types: tuple[Type, ...]) -> tuple[Type, ...]:
+        return tuple(map_tensors(inner, change) for inner in types)
+
+    match type_:
+        case TensorType():
+            return change(type_)
+        case TupleType(fields):
+            return TupleType(each(fields))
+        case FunctionType(params, result):
+            return replace(type_, params=each(params), result=map_tensors(result, change))
+        case RefType(content):
+            return RefType(map_tensors(content, change))
+        case DataType(name, arguments):
+            return DataType(name, each(arguments))
+    return type_
