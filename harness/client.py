@@ -180,7 +180,7 @@ _NAME_ANOTHER = "Name a Python that can import TVM with --python or RELAYFUZZ_PY
 def _why_not(python: str, log: str) -> str:
     last = log.strip().rpartition("\n")[2]
     if "No module named 'tvm'" in last or "No module named 'numpy'" in last:
-        return f"{python} has no TVM ({last}). {_NAME_ANOTHER} For a source build, put its python/ on PYTHONPATH."
+        return f"{python} has no TVM ({last}). {_NAME_ANOTHER} A source build needs PYTHONPATH."
     if "cannot import name 'relay'" in last:
         return f"The TVM of {python} has no Relay, which was removed in TVM 0.20. {_NAME_ANOTHER}"
     if "libLLVM" in last:

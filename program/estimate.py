@@ -203,6 +203,7 @@ class _Call:
             return
         rng = np.random.default_rng(0)
         drawn = ([rng.integers(2, size=s.shape) * 2 - 1 for s in steps] for _ in range(self.caution.samples))
-        for signs in itertools.chain([[1] * len(steps)], drawn):
+        upwards: list[Any] = [1] * len(steps)
+        for signs in itertools.chain([upwards], drawn):
             yield signs
             yield [-sign for sign in signs]

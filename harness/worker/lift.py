@@ -117,9 +117,8 @@ class _Lifter:
             return {"attrs_type": ""}
         values = {str(name): attrs[name] for name in attrs.keys()}  # noqa: SIM118
         for name, value in values.items():
-            repeated = isinstance(value, relay.Expr) and [
-                i for i, arg in enumerate(call.args) if arg == value
-            ]
+            operands = enumerate(call.args if isinstance(value, relay.Expr) else ())
+            repeated = [index for index, operand in operands if tvm.ir.structural_equal(operand, value, True)]
             values[name] = {"operand": repeated[0]} if repeated else plain(value)
         return {"attrs_type": _type_key(attrs), "attrs": values}
 

@@ -61,7 +61,7 @@ class CrashSite:
         """Call this in the child."""
         for number in _FATAL:
             _LIBC.signal(number, self._handler)
-        # It prints Python's stack and calls our handler, on a stack that survives an overflow of the main one.
+        # It prints Python's stack and calls our handler, on a stack of its own in case of an overflow.
         faulthandler.enable(2, all_threads=False)
         _LIBC.sigaltstack(
             ctypes.byref(_SignalStack(ctypes.addressof(self._stack), 0, len(self._stack))), None
