@@ -46,7 +46,13 @@ class Scope(Site):
         pool, params = list(self.pool), list(self.params)
         try:
             operands, attrs = spec.draw(self)
-            return self._call(spec, [self._argument(operand) for operand in operands], given(attrs))
+            # Calls mostly leave out what is the default, as people's do.
+            attrs = {
+                name: value
+                for name, value in given(attrs).items()
+                if value != spec.defaults.get(name) or self.choices.chance(0.25)
+            }
+            return self._call(spec, [self._argument(operand) for operand in operands], attrs)
         except Exception:
             self.pool, self.params = pool, params
             raise
@@ -137,7 +143,8 @@ class Scope(Site):
 
     def runtime_shape(self, shape: Shape) -> Operand:
         sizes = np.array(shape, self.choices.pick(("int32", "int64")))
-        if self.choices.chance(0.25):
+        # No tensor's shape holds the special values of `reshape`.
+        if min(shape) < 1 or self.choices.chance(0.25):
             return self._input(sizes)
         source = self.tensor(self.allowed, shape=shape)
         attrs = {"dtype": sizes.dtype.name}
@@ -175,9 +182,13 @@ class Scope(Site):
     def _call(self, spec: Operator, args: list[int], attrs: dict[str, Any]) -> int:
         value = estimate_call(spec, tuple(self.values[arg] for arg in args), attrs, QUICK)
         require_comparable(value)
-        return self.add(
-            Node(Kind.CALL, tuple(args), spec.name, attrs, self._predict(spec, args, value)), value
-        )
+        call = Node(Kind.CALL, tuple(args), spec.name, attrs, self._predict(spec, args, value))
+        if not spec.first_field_only:
+            return self.add(call, value)
+        index = self.editor.add(call)
+        self.values[index] = value
+        field = Node(Kind.ITEM, (index,), attrs={"index": 0}, type=self._predict(spec, args, value[0]))
+        return self.add(field, value[0])
 
     def _predict(self, spec: Operator, args: list[int], value: Any) -> Type:
         if isinstance(value, tuple):

@@ -159,7 +159,8 @@ class _Call:
         info = np.finfo(array.dtype)
         # Denormals may be flushed to zero.
         if error:
-            own = error * np.maximum(np.abs(wide), self.spec.scale) + float(info.tiny)
+            scale = self._invoke(self.spec.scale, self.wide) if callable(self.spec.scale) else self.spec.scale
+            own = error * np.maximum(np.abs(wide), scale) + float(info.tiny)
         else:
             own = np.where(wide == array, 0, float(info.eps) * np.abs(wide) + float(info.tiny))
         if self.caution.fast_math:

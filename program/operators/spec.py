@@ -78,11 +78,13 @@ class Operator:
     family: str = ""
     elementwise: bool = False  # each element comes from the operands' broadcast elements alone
     dynamic: bool = False  # every dimension of the result is `Any`
+    first_field_only: bool = False  # the other fields of its tuple serve training, and programs leave them
 
     # How far an honest float result may stray. See `program.estimate`.
     rounding: float = 0  # in machine epsilons, of the operands and of the result; 0 moves or selects
     terms: Callable[..., int] | None = None  # like `reference`; how many terms one element accumulates
-    scale: float = 0  # the error is relative to at least this, where the usual formula cancels near zero
+    # The error is relative to at least this, where the usual formula cancels near zero.
+    scale: float | Callable[..., float] = 0  # a function is called like `reference`
     fast_math: float = 0  # the further error, relative or absolute, that `FastMath` is allowed
     steady: tuple[int, ...] = ()  # float operands that are used as they are, such as an exponent
     critical: Callable[..., Any] | None = None  # like `reference`; zero at a pole or a test of equality

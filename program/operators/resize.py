@@ -1,0 +1,179 @@
+"""Nearest and linear resizing. TVM's documents refer to ONNX's `Resize` for the coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from program.operators.layouts import along, channel_first, draw_image, spatial_axes
+from program.operators.site import Draft, Shape, Site
+from program.operators.spec import Operator, require
+from program.operators.windows import require_positive
+from program.types import FLOATS, NUMBERS
+
+_NEAREST = "nearest_neighbor"
+_HALF = Fraction(1, 2)
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+# Ways to pick a pixel. All in one entry must agree, because `round` does not say where a half goes.
+_ROUNDINGS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], ...]] = {
+    "floor": (np.floor,),
+    "ceil": (np.ceil,),
+    "round_prefer_floor": (lambda at: np.ceil(at - 0.5),),
+    "round_prefer_ceil": (lambda at: np.floor(at + 0.5),),
+}
+_ROUNDINGS["round"] = _ROUNDINGS["round_prefer_floor"] + _ROUNDINGS["round_prefer_ceil"]
+# TVM documents no default. TensorFlow has one for these modes; for the rest it differs from ONNX's.
+_USUAL_ROUNDINGS = {"asymmetric": "floor", "tf_half_pixel_for_nn": "floor", "align_corners": "round"}
+
+
+def _line(old: int, new: int, mode: str) -> tuple[Fraction, Fraction]:
+    """The coordinate in the input of the first output pixel, and the step to the next."""
+    step = Fraction(old, new)
+    if mode == "align_corners":
+        require(new > 1, "one pixel cannot lie in both corners")
+        return Fraction(0), Fraction(old - 1, new - 1)
+    starts = {
+        "asymmetric": Fraction(0),
+        "half_pixel": step / 2 - _HALF,
+        "pytorch_half_pixel": (step / 2 - _HALF) * (new > 1),
+        "tf_half_pixel_for_nn": step / 2,
+    }
+    return starts[mode], step
+
+
+def _nearest_pixels(old: int, new: int, mode: str, rounding: str) -> np.ndarray:
+    start, step = _line(old, new, mode)
+    rounding = rounding or _USUAL_ROUNDINGS.get(mode, "")
+    if (mode, rounding, step.numerator) == ("asymmetric", "floor", 1):
+        return np.arange(new) // step.denominator  # plain repetition
+    # Single precision is exact for a step that is a binary fraction, and may otherwise cross a tie.
+    doubt = 0 if step.denominator.bit_count() == 1 else 1e-4 + 8 * _SINGLE_EPSILON * old
+    at = float(start) + float(step) * np.arange(new)
+    rules = _ROUNDINGS[rounding] if rounding else _ROUNDINGS["floor"] + _ROUNDINGS["round"]
+    picks = np.clip([rule(at + shift) for rule in rules for shift in (-doubt, doubt)], 0, old - 1)
+    require(picks == picks[0], "a coordinate is near a tie")
+    return picks[0].astype(int)
+
+
+def _interpolate(x: np.ndarray, axis: int, new: int, mode: str) -> np.ndarray:
+    require(mode != "tf_half_pixel_for_nn", "this mode is for the nearest neighbor")
+    last = x.shape[axis] - 1
+    start, step = _line(last + 1, new, mode)
+    at = np.clip(float(start) + float(step) * np.arange(new), 0, last)
+    left, right = x.take(np.floor(at).astype(int), axis), x.take(np.ceil(at).astype(int), axis)
+    share = along(at % 1, left, axis)
+    return left * (1 - share) + right * share
+
+
+def _resize(rank: int) -> Callable[..., np.ndarray]:
+    canonical = channel_first(rank)
+
+    def reference(
+        x: np.ndarray,
+        *,
+        size: Shape,
+        roi: Sequence[float] | None = None,
+        layout: str = canonical,
+        method: str = "linear",
+        coordinate_transformation_mode: str = "half_pixel",
+        rounding_method: str = "",
+        cubic_alpha: float = -0.5,
+        cubic_exclude: int = 0,
+        extrapolation_value: float = 0.0,
+        out_dtype: str = "",
+        dtypes: Sequence[str],
+    ) -> np.ndarray:
+        """The region, the cubic settings and the extrapolation serve only modes that have no reference."""
+        require_positive(rank, size)
+        require(roi is None or len(roi) == 2 * rank, "invalid region")
+        require(method in (_NEAREST, "linear"), "no reference for this method")
+        keeps_integers = method == _NEAREST and out_dtype in ("", dtypes[0])
+        require(
+            keeps_integers or (out_dtype or dtypes[0]) in FLOATS, "rounding to integers is not documented"
+        )
+        mode = coordinate_transformation_mode
+        for axis, new in zip(spatial_axes(x.shape, layout, rank), size, strict=True):
+            if method == _NEAREST:
+                x = x.take(_nearest_pixels(x.shape[axis], new, mode, rounding_method), axis)
+            else:
+                x = _interpolate(x.astype(np.float64), axis, new, mode)
+        return x
+
+    return reference
+
+
+def _upsampling(
+    x: np.ndarray,
+    *,
+    scale_h: float = 1,
+    scale_w: float = 1,
+    layout: str = "NCHW",
+    method: str = _NEAREST,
+    align_corners: bool = False,
+    dtypes: Sequence[str],
+) -> np.ndarray:
+    scales = np.array([scale_h, scale_w])
+    size = np.take(x.shape, spatial_axes(x.shape, layout, 2)) * scales
+    require(size % 1 == 0, "the rounding of the size is not documented")
+    # Without aligned corners no mode is documented, and only repetition is the same in all of them.
+    require(align_corners or (method == _NEAREST and not (scales % 1).any()), "the coordinates are open")
+    return _resize(2)(
+        x,
+        size=tuple(map(int, size)),
+        layout=layout,
+        method={_NEAREST: _NEAREST, "bilinear": "linear"}[method],
+        coordinate_transformation_mode="align_corners" if align_corners else "asymmetric",
+        dtypes=dtypes,
+    )
+
+
+def _weight_error(x: np.ndarray, *, method: str, layout: str, dtypes: Sequence[str], **_: object) -> float:
+    """Coordinates may be single precision, as ONNX's scales are. Their error lets in some of any pixel."""
+    if method == _NEAREST:
+        return 0
+    reach = sum(size for size, letter in zip(x.shape, layout, strict=False) if letter in "DHW")
+    epsilon = float(np.finfo(dtypes[0] if dtypes[0] in FLOATS else "float32").eps)
+    return float(np.abs(x).max()) * reach * _SINGLE_EPSILON / epsilon
+
+
+def _draw_resize(rank: int, site: Site) -> Draft:
+    choices, (data, layout) = site.choices, draw_image(site, rank)
+    old = [data.shape[axis] for axis in spatial_axes(data.shape, layout, rank)]
+    modes = {"half_pixel": 3, "asymmetric": 3, "align_corners": 3, "pytorch_half_pixel": 1}
+    attrs: dict[str, Any] = {
+        "size": tuple(
+            site.dimension() if choices.chance(0.5) else size * choices.integer(1, 3) for size in old
+        ),
+        "layout": layout,
+        "out_dtype": site.dtype(FLOATS) if choices.chance(0.12) else "",
+    }
+    if data.dtype not in FLOATS or choices.chance(0.6):
+        modes["tf_half_pixel_for_nn"] = 1
+        attrs |= {"method": _NEAREST, "rounding_method": choices.pick(("", *_ROUNDINGS))}
+    return [data], attrs | {"coordinate_transformation_mode": choices.weighted(modes)}
+
+
+def _draw_upsampling(site: Site) -> Draft:
+    choices, (data, layout) = site.choices, draw_image(site, 2)
+    aligned = choices.chance(0.5)
+    scales = {1: 2, 2: 5, 3: 2} | ({1.5: 1, 0.5: 1} if aligned else {})
+    return [data], {
+        "scale_h": choices.weighted(scales),
+        "scale_w": choices.weighted(scales),
+        "layout": layout,
+        "method": "bilinear" if aligned and choices.chance(0.6) else _NEAREST,
+        "align_corners": aligned,
+    }
+
+
+# Each axis adds two weighted pixels. `nn.upsampling` is computed by the code of `image.resize2d`.
+_spec = partial(Operator, dtypes=NUMBERS, family="image.resize", rounding=2, scale=_weight_error)
+
+SPECS = [
+    *(_spec(f"image.resize{rank}d", _resize(rank), partial(_draw_resize, rank)) for rank in (1, 2, 3)),
+    _spec("nn.upsampling", _upsampling, _draw_upsampling),
+]
