@@ -12,13 +12,15 @@ from program.ir import Attrs
 from program.operators.casts import convert
 from program.operators.reductions import WITH_AXES, Fold, chained_terms, draw_flag, factors, summands
 from program.operators.site import Draft, Operand, Site
-from program.operators.spec import Operator, python_call, require
-from program.types import DTYPES, FLOATS, NUMBERS
+from program.operators.spec import Operator, python_call, require, require_fits
+from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS
 
-_INDEX_DTYPES = {None: 6, "int32": 4, "int64": 6, "float32": 1, "float64": 1, "int16": 1, "uint8": 1}
+_INDEX_DTYPES = {None: 6, "int32": 4, "int64": 6, "int16": 1, "uint8": 1}
+# The sorts can also give their indices as floats, as MXNet's do.
+_ORDER_DTYPES = _INDEX_DTYPES | {"float32": 1, "float64": 1}
 
 
-def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None) -> Operator:
+def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None, **facts: Any) -> Operator:
     def reference(
         x: np.ndarray,
         axis: int | None = None,
@@ -51,7 +53,12 @@ def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None) 
         }
 
     # Each step rounds once.
-    return Operator(name, reference, draw, DTYPES, family="scan", rounding=1, terms=terms)
+    return Operator(name, reference, draw, DTYPES, family="scan", rounding=1, terms=terms, **facts)
+
+
+def _spell_cumprod(data: str, **attrs: Any) -> str:
+    # TVM 0.19 cannot convert its own default, None, and would build no call at all.
+    return python_call("relay.cumprod", data, **({"exclusive": False} | attrs))
 
 
 def _sort(x: np.ndarray, axis: int = -1, is_ascend: Any = True) -> np.ndarray:
@@ -128,7 +135,7 @@ def _draw_sort(site: Site) -> Draft:
 
 def _draw_argsort(site: Site) -> Draft:
     data, attrs = _draw_rows(site, distinct=True)
-    return [data], attrs | {"dtype": site.choices.weighted(_INDEX_DTYPES)}
+    return [data], attrs | {"dtype": site.choices.weighted(_ORDER_DTYPES)}
 
 
 def _draw_topk(site: Site) -> Draft:
@@ -137,7 +144,7 @@ def _draw_topk(site: Site) -> Draft:
     data, attrs = _draw_rows(site, distinct=ret_type != "values")
     length = data.shape[-1 if attrs["axis"] is None else attrs["axis"]]
     k = choices.integer(1, length) if choices.chance(0.7) else choices.pick((None, 0, -1))
-    return [data], attrs | {"k": k, "ret_type": ret_type, "dtype": choices.weighted(_INDEX_DTYPES)}
+    return [data], attrs | {"k": k, "ret_type": ret_type, "dtype": choices.weighted(_ORDER_DTYPES)}
 
 
 def _searchsorted(
@@ -152,13 +159,15 @@ def _searchsorted(
     require(sequence.ndim and values.ndim, "a scalar has no innermost dimension")
     require(sequence.ndim == 1 or sequence.shape[:-1] == values.shape[:-1], "the outer dimensions differ")
     require(sequence[..., :-1] <= sequence[..., 1:], "the sequence is not sorted")
+    require(dtype in INTEGERS, "a position is an integer")
+    require_fits(sequence.shape[-1], dtype)
     side: Any = "right" if right else "left"
     rows = sequence.reshape(math.prod(sequence.shape[:-1]), -1)
     found = [
         row.searchsorted(wanted, side)
         for row, wanted in zip(rows, values.reshape(len(rows), -1), strict=True)
     ]
-    return _as_indices(np.reshape(found, values.shape), dtype)
+    return np.reshape(found, values.shape)
 
 
 def _draw_searchsorted(site: Site) -> Draft:
@@ -172,7 +181,7 @@ def _draw_searchsorted(site: Site) -> Draft:
 
 SPECS = [
     _scan("cumsum", np.add, summands),
-    _scan("cumprod", np.multiply, factors, reach=2),
+    _scan("cumprod", np.multiply, factors, reach=2, spell=_spell_cumprod),
     Operator("sort", _sort, _draw_sort, DTYPES, family="sort"),
     Operator("argsort", _argsort, _draw_argsort, DTYPES, family="sort"),
     Operator("topk", _topk, _draw_topk, DTYPES, result_dtype=_topk_dtypes, spell=_spell_topk, family="sort"),

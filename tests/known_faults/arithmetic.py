@@ -1,0 +1,66 @@
+"""Faults of TVM 0.19 in arithmetic, casts, reductions and sorts."""
+
+from program.operators import family
+
+SORTABLE = ("float16", "float32", "float64", "int32", "int64")
+
+
+def dtype(call):
+    return call.operands[0].dtype
+
+
+def narrows_float64_to_float16(call):
+    return dtype(call) == "float64" and call.results[0].dtype == "float16"
+
+
+def excludes_every_axis(call):
+    return call.attrs["exclude"] and len(call.attrs["axis"]) == call.operands[0].ndim
+
+
+def lacks_sort_kernel(call):
+    sortable = (*SORTABLE, "int8", "uint8") if call.name == "topk" else SORTABLE
+    return dtype(call) not in sortable or call.attrs.get("dtype", "int32") not in SORTABLE
+
+
+FAULTS = [
+    (
+        "No rule lowers these for float16: code generation meets an unknown intrinsic, or crashes.",
+        lambda call: family(call.name) == "libm" and dtype(call) == "float16",
+    ),
+    (
+        "Signed floor division is lowered with a `let`, whose debug record LLVM rejects for a vector.",
+        lambda call: call.name in ("floor_divide", "floor_mod") and dtype(call).kind == "i",
+    ),
+    (
+        "`tvm::pow` fails a check on integers, which the type checker accepts.",
+        lambda call: call.name == "power" and dtype(call).kind != "f",
+    ),
+    (
+        "`topi::sign` makes the constant -1 in an unsigned dtype.",
+        lambda call: call.name == "sign" and dtype(call).kind == "u",
+    ),
+    (
+        "`tir.const` masks a large uint64 bound as an integer, though the attribute is a float.",
+        lambda call: call.name == "clip" and dtype(call) == "uint64" and call.attrs["a_max"] >= 2**63,
+    ),
+    (
+        "A cast from float64 to float16 gives wrong values.",
+        lambda call: family(call.name) in ("cast", "scan") and narrows_float64_to_float16(call),
+    ),
+    (
+        "With no axis left to fold, `ArgReduceCompute` returns the data in place of indices.",
+        lambda call: family(call.name) == "argmax" and excludes_every_axis(call),
+    ),
+    (
+        "With no axis left to fold, `VarianceCompute` fails a check.",
+        lambda call: call.name == "variance" and excludes_every_axis(call),
+    ),
+    (
+        "The runtime's sorts lack kernels for these dtypes, and say so only when they run.",
+        lambda call: family(call.name) == "sort" and lacks_sort_kernel(call),
+    ),
+    (
+        "The binary search stores an int32 in a buffer of the narrower index dtype.",
+        lambda call: call.name == "searchsorted" and call.results[0].itemsize < 4,
+    ),
+]
