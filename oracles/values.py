@@ -25,6 +25,17 @@ class Difference:
     actual: Value
     wrong: np.ndarray | None = None  # which elements
 
+    @property
+    def radius(self) -> np.ndarray:
+        return np.zeros(self.actual.shape) if self.expected.radius is None else self.expected.radius
+
+    @property
+    def errors(self) -> np.ndarray:
+        """How far off each wrong element is, and -1 for the others."""
+        with np.errstate(all="ignore"):
+            distance = np.abs(self.actual.astype(np.float64) - self.expected.array)
+        return np.where(np.asarray(self.wrong), np.where(np.isnan(distance), np.inf, distance), -1)
+
 
 def differences(expected: Any, actual: Value, path: tuple[int, ...] = ()) -> Iterator[Difference]:
     """Where `actual` lies outside the estimates `expected`. Unknown elements never differ."""
@@ -48,11 +59,30 @@ def differences(expected: Any, actual: Value, path: tuple[int, ...] = ()) -> Ite
 
 def _wrong_elements(expected: Estimate, actual: np.ndarray) -> np.ndarray:
     radius = 0 if expected.radius is None else expected.radius
-    if actual.dtype.kind != "f":
-        return np.asarray((actual != expected.array) & (radius == 0))
     with np.errstate(all="ignore"):
         near = np.abs(actual.astype(np.float64) - expected.array) <= radius
+    if actual.dtype.kind != "f":
+        near = np.where(
+            radius == 0, actual == expected.array, near
+        )  # float64 cannot tell large integers apart
     return np.asarray(~near & np.isfinite(radius) & np.isfinite(expected.array))
+
+
+def loosened(expected: Any, tolerance: tuple[float, float] | None) -> Any:
+    """Estimates, or plain arrays, with at least this tolerance."""
+    if isinstance(expected, tuple):
+        return tuple(loosened(field, tolerance) for field in expected)
+    if isinstance(expected, np.ndarray):
+        expected = Estimate(expected)
+    if not isinstance(expected, Estimate) or tolerance is None:
+        return expected
+    rtol, atol = tolerance
+    radius = atol + rtol * np.abs(expected.array.astype(np.float64))
+    if expected.array.dtype.kind != "f":
+        radius = np.floor(radius)
+    return Estimate(
+        expected.array, radius if expected.radius is None else np.maximum(radius, expected.radius)
+    )
 
 
 def uses_fast_math(config: Config) -> bool:
@@ -69,12 +99,12 @@ class Reference:
     """The NumPy reference's vote on one case. It looks closely only when something seems wrong."""
 
     def __init__(self, case: Case) -> None:
-        self._case = case
+        self.case = case
         self._evaluations: dict[Caution, Evaluation] = {}
 
     def evaluation(self, caution: Caution = QUICK) -> Evaluation:
         if caution not in self._evaluations:
-            self._evaluations[caution] = evaluate(self._case, caution)
+            self._evaluations[caution] = evaluate(self.case, caution)
         return self._evaluations[caution]
 
     def compare(self, config: Config, actual: Value) -> Difference | None:
@@ -82,7 +112,7 @@ class Reference:
         difference = None
         for caution in (QUICK, replace(THOROUGH, fast_math=uses_fast_math(config))):
             evaluation = self.evaluation(caution)
-            difference = next(differences(evaluation.result, actual), None)
+            difference = next(differences(loosened(evaluation.result, self.case.tolerance), actual), None)
             if difference is None or not evaluation.is_defined:
                 return None
         return difference

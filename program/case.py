@@ -62,6 +62,9 @@ class Case:
     configs: tuple[Config, ...] = ()
     preamble: str = ""  # a vendor's imports, passes and operators, which the program or the steps need
     requires: tuple[str, ...] = ()  # the modules that the preamble imports
+    # The (rtol, atol) of a user's script. No difference within it counts, whatever the reference says, and
+    # only a case that has one may be judged by its second config where the reference has no opinion.
+    tolerance: tuple[float, float] | None = None
 
     @property
     def config(self) -> Config:

@@ -1,0 +1,113 @@
+"""Finds the pass that is to blame, a way around it, and the configs that fail."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from enum import StrEnum
+
+from harness.outcome import Outcome, Status
+from minimizer.examiner import Examiner
+from oracles.cause import Workaround
+from oracles.verdict import Failure
+from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Step, can_execute
+
+# These run other passes, check their work or lower every operator, so a failure inside them blames nobody.
+_BYSTANDERS = ("sequential", "InferType", "LowerTE", "LowerTensorExpr", "LabelOps")
+
+
+class Cell(StrEnum):
+    PASSES = "passes"
+    FAILS = "fails"
+    FAILS_OTHERWISE = "another failure"
+
+
+Grid = tuple[tuple[str, int, str], ...]  # executor, opt level, `Cell`
+
+
+def trace(examiner: Examiner, case: Case, config: Config) -> Outcome:
+    result = examiner.examine(case, config, trace=True)
+    return result.outcome if isinstance(result, Failure) else result
+
+
+def active_passes(outcome: Outcome) -> list[str]:
+    """The passes that changed the module or never ended, in the order in which each first began."""
+    active = {name for name, changed in outcome.passes if changed} | set(outcome.running_passes)
+    return [name for name in dict(outcome.passes) if name in active and name not in _BYSTANDERS]
+
+
+def failing_pass(outcome: Outcome) -> str | None:
+    return next((name for name in reversed(outcome.running_passes) if name not in _BYSTANDERS), None)
+
+
+def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
+    """The case with its executor replaced by the Relay passes that led to the failure. They need no LLVM."""
+    last = failing_pass(outcome)
+    if last is None or last.startswith("tir.") or case.config.steps or case.config.executor is None:
+        return []
+    earlier = [
+        name for name in active_passes(outcome) if name not in outcome.running_passes and "." not in name
+    ]
+    sequences = dict.fromkeys([(last,), (*earlier, last)])
+    return [
+        case.configured(executor=None, steps=tuple(map(Step.builtin, names)), sequential=len(names) > 1)
+        for names in sequences
+    ]
+
+
+def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, Workaround | None]:
+    """The culprit of a failure under this config, and a pass that can be turned off to avoid it."""
+    outcome = trace(examiner, case, config)
+    inside = failing_pass(outcome)
+    if config.steps:  # reduction has shown that each of them is needed
+        return inside if inside and config.executor is None else config.steps[-1].name, None
+    # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
+    suspects = active_passes(outcome)[::-1]
+    suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
+    for name in suspects:
+        workaround = Workaround(disabled=(name,))
+        if _cures(examiner, case, config, workaround):
+            return name, workaround
+    return inside, None
+
+
+def missing_pass(examiner: Examiner, case: Case, config: Config, grid: Grid) -> Workaround | None:
+    """A pass that a higher level runs, and that makes this level work too."""
+    higher = (level for executor, level, cell in grid if executor == config.executor and cell == Cell.PASSES)
+    level = next((level for level in higher if level > config.opt_level), None)
+    if level is None:
+        return None
+    ran = dict(trace(examiner, case, config).passes)
+    missing = [
+        n for n in active_passes(trace(examiner, case, replace(config, opt_level=level))) if n not in ran
+    ]
+    workarounds = (Workaround(required=(name,)) for name in missing if not name.startswith("tir."))
+    return next((each for each in workarounds if _cures(examiner, case, config, each)), None)
+
+
+def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaround) -> bool:
+    # It must run too: without some passes a build succeeds and is useless.
+    return examiner.passes(
+        case, replace(workaround.apply(config), runs=config.target == "llvm" or config.runs)
+    )
+
+
+def survey(examiner: Examiner, case: Case, config: Config) -> Grid:
+    """Try the case on each executor that takes it, at each level."""
+    executors = [
+        name for name in dict.fromkeys((*EXECUTORS, config.executor)) if can_execute(name, case.program)
+    ]
+    cells = []
+    for executor in [name for name in executors if name] if config.executor else [None]:
+        for level in OPT_LEVELS:
+            variant = replace(config, executor=executor, opt_level=level)
+            results = (examiner.examine(case, variant) for _ in range(examiner.tries))
+            result = next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
+            cell = (
+                Cell.PASSES
+                if result is None
+                else Cell.FAILS
+                if examiner.is_same(result)
+                else Cell.FAILS_OTHERWISE
+            )
+            cells.append((executor or "passes alone", level, str(cell)))
+    return tuple(cells)

@@ -1,0 +1,121 @@
+"""Asks TVM about cases: whether they fail, what their types are, what their nodes evaluate to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from harness.client import Worker
+from harness.outcome import Outcome, Status
+from minimizer.ordering import arrays
+from oracles.signature import FailureKind, Signature
+from oracles.values import Reference
+from oracles.verdict import Failure, Trial, judge
+from program.case import Case, Config, Value
+from program.editing import Editor
+from program.estimate import leaves
+from program.ir import Program
+from program.operators.spec import Undefined
+from program.script import Script
+
+# Past these, the reference's bounds are slow to derive and too wide to decide anything.
+_LARGEST_FOR_REFERENCE = 40, 200_000  # calls, elements
+
+
+class Examiner:
+    """The `Tester` for one failure. A case's first config must fail that way, and a second one must pass."""
+
+    def __init__(self, workers: Sequence[Worker], signature: Signature | None = None) -> None:
+        self.workers, self.worker, self.width = workers, workers[0], len(workers)
+        self.signature = signature
+        self.timeout: float | None = None  # where shorter than the workers' own
+        self.tries = 1  # more for a flaky failure
+        self.full_exit = False
+
+    def examine(
+        self, case: Case, config: Config | None = None, worker: Worker | None = None, **options: Any
+    ) -> Failure | Outcome:
+        """How the case fails under the config, or else the outcome in which no oracle saw a fault."""
+        worker, config = worker or self.worker, config or case.config
+        outcome = worker.run(case, config, timeout=self.timeout, full_exit=self.full_exit, **options)
+        reference = Reference(case)
+        baseline = None
+        if outcome.result is not None and case.tolerance and case.configs[1:] and not _can_decide(reference):
+            baseline = worker.run(case, case.configs[1]).result
+        return judge(Trial(config, outcome, reference, baseline)) or outcome
+
+    def passes(self, case: Case, config: Config, worker: Worker | None = None) -> bool:
+        results = (self.examine(case, config, worker) for _ in range(self.tries))
+        return all(isinstance(result, Outcome) and result.status is Status.OK for result in results)
+
+    def is_same(self, result: Failure | Outcome) -> bool:
+        return isinstance(result, Failure) and result.signature == self.signature
+
+    def failure(self, case: Case, worker: Worker | None = None, **options: Any) -> Failure | None:
+        for _ in range(self.tries):
+            result = self.examine(case, worker=worker, **options)
+            if isinstance(result, Failure) and self.is_same(result):
+                return result
+        return None
+
+    def still_fail(self, cases: Sequence[Case]) -> list[Failure | None]:
+        if len(cases) == 1:
+            return [self._still_fails(cases[0], self.worker)]
+        with ThreadPoolExecutor(len(cases)) as pool:
+            return list(pool.map(self._still_fails, cases, self.workers))
+
+    def _still_fails(self, case: Case, worker: Worker) -> Failure | None:
+        failure = self.failure(case, worker)
+        if failure is None:
+            return None
+        # One wrong result looks like another. What passed must still pass, or the cause has changed.
+        if failure.signature.kind == FailureKind.MISMATCH and not failure.by_baseline:
+            return failure if all(self.passes(case, config, worker) for config in case.configs[1:2]) else None
+        return failure
+
+    def retype(self, case: Case) -> Case | None:
+        script = Script(case)
+        typed = self.worker.execute(script.typed_module(), script.arrays.large, lift="types").module
+        return replace(case, program=_with_types(case.program, typed)) if typed else None
+
+    def record(self, case: Case, nodes: list[int]) -> dict[int, Value]:
+        editor = Editor(case)
+        editor.result = editor.add_tuple(nodes)
+        try:
+            everything = editor.finish()
+        except Undefined:
+            return {}
+        result = self.worker.run(everything, Config("debug", 1)).result
+        return dict(zip(nodes, result, strict=True)) if result else {}
+
+
+def _can_decide(reference: Reference) -> bool:
+    most_calls, most_elements = _LARGEST_FOR_REFERENCE
+    case = reference.case
+    if len(case.program.calls) > most_calls or sum(array.size for array in arrays(case)) > most_elements:
+        return False
+    evaluation = reference.evaluation()
+    if evaluation.undefined:
+        return True  # it decides that no comparison means anything
+    return not evaluation.foreign and all(
+        getattr(leaf, "is_known", True) for leaf in leaves(evaluation.result)
+    )
+
+
+def _with_types(program: Program, typed: Program) -> Program:
+    """Walk both programs together, since TVM's copy lists its nodes in an order of its own."""
+    nodes = list(program.nodes)
+    seen: set[int] = set()
+    waiting = [(index, typed.functions[name]) for name, index in program.functions.items()]
+    while waiting:
+        ours, theirs = waiting.pop()
+        node, twin = nodes[ours], typed.nodes[theirs]
+        if ours not in seen:
+            seen.add(ours)
+            if twin.type and twin.type != node.type:
+                nodes[ours] = replace(node, type=twin.type)
+            if node.kind is twin.kind and len(node.args) == len(twin.args):
+                waiting += zip(node.args, twin.args, strict=True)
+    return replace(program, nodes=tuple(nodes))

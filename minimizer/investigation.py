@@ -1,0 +1,209 @@
+"""Takes one failure from its first case to its report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from harness.outcome import Outcome, Status
+from minimizer import culprit, wording
+from minimizer.culprit import Cell, Grid
+from minimizer.driver import Driver, Reduction
+from minimizer.examiner import Examiner
+from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
+from minimizer.reductions import DETAILS, GRAPH
+from minimizer.report import Report
+from minimizer.reproducer import fails_alike, pattern, reproducer
+from oracles.cause import Cause, Workaround
+from oracles.signature import FailureKind
+from oracles.trigger import Trigger
+from oracles.verdict import Failure
+from program.case import Case, Config
+from program.script import Phase
+
+_FRESH_RUNS = 3
+_SHORTEST_HANG = 2.0  # seconds
+
+
+class Investigation:
+    """The steps are `reduce`, `blame`, `survey` and `confirm`. Any may be cut short by `OutOfTime`.
+
+    `report` gives a true account of whatever has been done so far.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        failure: Failure,
+        examiner: Examiner,
+        on_improved: Callable[[Case], None] | None = None,
+    ) -> None:
+        self.examiner, self.on_improved = examiner, on_improved
+        self.signature = examiner.signature = failure.signature
+        examiner.full_exit = failure.outcome.phase == Phase.EXIT
+        self.origin = case.config
+        self.culprit: str | None = None
+        self.workaround: Workaround | None = None
+        self.grid: Grid = ()
+        self.fresh_runs: list[bool] = []  # whether each run of `repro.py` failed as it should
+        self.flaky = examiner.tries > 1
+        # The smallest case that is known to fail within the user's own limits, and how it fails.
+        self.case, self.failure = case, failure
+        self.driver = Driver(case, examiner, self._improved)
+        self._history: list[Case] = []
+
+    def reduce(self, details: bool = True) -> None:
+        reductions = GRAPH + DETAILS * details
+        if self.signature.kind == FailureKind.HANG:
+            self._reduce_hang(reductions)
+            return
+        # FoldConstant compiles what it folds. It is to blame only if the fault turns out to need constants.
+        self._cheapen(unless_in="FoldConstant")
+        self.driver.reduce(GRAPH)
+        if details:
+            self.driver.reduce(reductions)
+            if self._cheapen():
+                self.driver.reduce(reductions)
+
+    def blame(self) -> None:
+        self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
+
+    def survey(self) -> None:
+        config = self._whole_config()
+        self.grid = culprit.survey(self.examiner, self.case, config)
+        if self.workaround is None and not config.steps:
+            self.workaround = culprit.missing_pass(self.examiner, self.case, config, self.grid)
+
+    def confirm(self) -> bool:
+        """Run `repro.py` in a fresh interpreter."""
+        script = reproducer(self.case, self.failure, self.examiner.worker)
+        for _ in range(max(_FRESH_RUNS, self.examiner.tries)):
+            outcome = script.run(self.examiner.worker)
+            self.fresh_runs.append(fails_alike(outcome, self.signature))
+            self.flaky |= outcome.status is Status.OK
+            if self.fresh_runs[-1] or self.signature.kind == FailureKind.HANG:
+                break
+        return any(self.fresh_runs)
+
+    def cause(self) -> Cause:
+        failing = tuple((executor, level) for executor, level, cell in self.grid if cell == Cell.FAILS)
+        seen = ((self.origin.executor or "", self.origin.opt_level),)
+        trigger = Trigger.of(self.case, tuple(dict.fromkeys(failing + seen)))
+        return Cause(self.signature, trigger, self.culprit, self.workaround)
+
+    def report(self) -> Report:
+        case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker
+        what = wording.subject(case.program)
+        if cause.trigger.fits_any_program and case.config.executor:
+            what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
+        # A feature is not missing if one pass more or less makes it work.
+        kind = (
+            FailureKind.ERROR
+            if self.signature.kind == FailureKind.UNSUPPORTED and self.workaround
+            else self.signature.kind
+        )
+        actual, output = wording.actual_behavior(failure, worker.settings.timeout, worker.settings.memory)
+        return Report(
+            id=cause.id.replace(self.signature.kind, kind),
+            title=wording.title(what, failure, self.culprit),
+            kind=str(kind),
+            pattern=pattern(self.signature, failure.outcome),
+            reproducer=reproducer(case, failure, worker),
+            build=worker.build,
+            expected=wording.expected_behavior(case, failure),
+            actual=actual,
+            output=output,
+            notes=self._notes(),
+            operators=tuple(case.program.operators),
+            culprit=self.culprit,
+            grid=self.grid,
+            workaround=self._workaround_text(),
+            target=case.config.target,
+            requires=case.requires,
+            confirmed=any(self.fresh_runs),
+            flaky=self.flaky,
+        )
+
+    def _improved(self, case: Case, failure: Failure) -> None:
+        self._history.append(case)
+        if self.examiner.timeout is None or self.signature.kind != FailureKind.HANG:
+            self._settle(case, failure)
+
+    def _settle(self, case: Case, failure: Failure) -> None:
+        self.case, self.failure = case, failure
+        if self.on_improved:
+            self.on_improved(case)
+
+    def _cheapen(self, unless_in: str = "") -> bool:
+        """Find the cheapest config that shows the failure, since every later test pays for it."""
+        before = self.case
+        if self.failure.outcome.phase == Phase.COMPILE and before.config.executor:
+            self.driver.attempt([before.configured(executor=None)] if before.config.steps else [])
+            self.driver.attempt([self.case.configured(runs=False)])
+            if not before.config.steps:
+                traced = culprit.trace(self.examiner, self.case, self.case.config)
+                if unless_in not in traced.running_passes:
+                    self.driver.attempt(culprit.passes_alone(self.case, traced))
+        return self.case is not before
+
+    def _whole_config(self) -> Config:
+        """The reduced config, with the executor back in the place of passes that were taken out of it."""
+        config = self.case.config
+        if config.executor or self.origin.steps or not self.origin.executor:
+            return replace(config, runs=self.origin.runs) if config.executor else config
+        whole = replace(self.origin, bound=config.bound)
+        return whole if self.examiner.is_same(self.examiner.examine(self.case, whole)) else config
+
+    def _reduce_hang(self, reductions: Sequence[Reduction]) -> None:
+        """Reduce under a short limit. If that only leaves something slow, go back and raise the limit."""
+        full = self.examiner.worker.settings.timeout
+        limit = min(full, max(_SHORTEST_HANG, full / 30))
+        while True:
+            self.examiner.timeout = limit
+            self._history = []
+            self.driver.reduce(reductions)
+            self.examiner.timeout = None
+            slowest = 0.0
+            for case in _thinned(self._history):
+                result = self.examiner.examine(case)
+                if isinstance(result, Failure) and self.examiner.is_same(result):
+                    self._settle(case, result)
+                    break
+                slowest = max(slowest, (result if isinstance(result, Outcome) else result.outcome).seconds)
+            if not slowest or limit >= full:
+                self.examiner.timeout = limit
+                return
+            limit = min(full, max(1.5 * slowest, 2 * limit))
+            self.driver.reset(self.case)
+
+    def _notes(self) -> tuple[str, ...]:
+        notes = []
+        if self.flaky:
+            notes.append("The failure does not show on every run.")
+        if self.grid and self.examiner.timeout and self.signature.kind == FailureKind.HANG:
+            notes.append(f"In the table, a config fails if it takes more than {self.examiner.timeout:.0f} s.")
+        shown = (
+            self.case
+            if self.case.config.gives_values or self.case.config.bound
+            else replace(self.case, inputs={})
+        )
+        if any(value_complexity(array) == ARBITRARY_VALUES for array in arrays(shown)):
+            notes.append("Some of the original values had to stay, since simpler ones do not fail.")
+        return tuple(notes)
+
+    def _workaround_text(self) -> str:
+        if self.workaround:
+            return wording.workaround_text(self.workaround)
+        passing = [(executor, level) for executor, level, cell in self.grid if cell == Cell.PASSES]
+        if not passing or self.origin.executor is None:
+            return ""
+        executor, level = min(
+            passing, key=lambda pair: (pair[0] != self.origin.executor, pair[0] == "debug", -pair[1])
+        )
+        return f"Use the {executor} executor at opt_level {level}."
+
+
+def _thinned(history: list[Case]) -> list[Case]:
+    """The last case, and then the last of each larger size."""
+    by_size = {len(case.program.calls): case for case in history}
+    return [by_size[size] for size in sorted(by_size)]

@@ -1,0 +1,103 @@
+"""The one ordering by which a case is simpler than another."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from oracles.trigger import ANY_OPERATOR
+from program.case import EXECUTORS, Case, Config
+from program.estimate import leaves
+from program.ir import Kind, Node
+from program.types import DTYPES, tensors
+
+# Operators that say the least about a fault, plainest first.
+PLAIN_OPERATORS = (ANY_OPERATOR, "negative", "add", "cast")
+_NEUTRAL_NAME = re.compile(r"main|[xyzwpf]\d*|")
+ARBITRARY_VALUES = 6
+
+
+def complexity(case: Case) -> tuple[int, ...]:
+    nodes = case.program.nodes
+    calls = [nodes[index] for index in case.program.calls]
+    values = arrays(case)
+    sources = [
+        tensor for node in nodes if node.kind in (Kind.VAR, Kind.CONST) for tensor in tensors(node.type)
+    ]
+    names = [*case.program.functions, *(node.name for node in nodes if node.kind is Kind.VAR)]
+    return (
+        len(calls),
+        sum(_rank(call.name, PLAIN_OPERATORS) for call in calls),
+        sum(node.kind not in (Kind.VAR, Kind.CONST) for node in nodes),
+        len(case.preamble),
+        *_config_complexity(case.config),
+        sum(node.kind is Kind.CONST for node in nodes),
+        len(nodes),
+        sum(call.attrs_type is not None for call in calls),
+        sum(len(node.attrs) for node in nodes),
+        sum(tensor.shape.count(None) for tensor in sources),
+        sum(_rank(dtype, DTYPES) for dtype in (*(t.dtype for t in sources), *_named_dtypes(calls))),
+        sum(array.size for array in values),
+        sum(array.ndim for array in values),
+        sum(_magnitude(value) for call in calls for value in call.attrs.values()),
+        sum(map(value_complexity, values)),
+        sum(not _NEUTRAL_NAME.fullmatch(name) for name in names),
+        sum(name != neutral_name(place) for place, name in enumerate(case.inputs)),
+    )
+
+
+def neutral_name(place: int) -> str:
+    return "xyzw"[place] if place < 4 else f"x{place}"
+
+
+def arrays(case: Case) -> list[np.ndarray]:
+    """Every input and constant."""
+    inputs = [leaf for leaf in leaves(tuple(case.inputs.values())) if leaf is not None]
+    return inputs + [node.value for node in case.program.nodes if node.value is not None]
+
+
+def value_complexity(array: np.ndarray) -> int:
+    flat = array.reshape(-1)
+    if (flat == 1).all():
+        return 0
+    if array.dtype == bool or not flat.any():
+        return 1
+    if flat[0] == 1 and (flat == np.arange(1, flat.size + 1)).all():
+        return 2
+    sample = flat[:1000].astype(np.float64)  # enough to tell, and a model's weights are large
+    with np.errstate(all="ignore"):
+        if (sample == np.round(sample)).all():
+            return 3 if np.abs(sample).max() < 10 else 4
+        return 5 if (np.round(sample, 2).astype(array.dtype) == flat[:1000]).all() else ARBITRARY_VALUES
+
+
+def _config_complexity(config: Config) -> tuple[int, ...]:
+    return (
+        config.executor is not None,
+        config.gives_values,
+        len(config.steps),
+        config.sequential,
+        len(config.bound),
+        config.target != "llvm",
+        len(config.disabled) + len(config.required) + len(config.options),
+        _rank(config.executor, EXECUTORS),
+        config.opt_level,
+    )
+
+
+def _rank(value: Any, order: tuple[str, ...]) -> int:
+    return order.index(value) if value in order else len(order)
+
+
+def _named_dtypes(calls: list[Node]) -> list[str]:
+    return [value for call in calls for name, value in call.attrs.items() if "dtype" in name and value]
+
+
+def _magnitude(value: Any) -> int:
+    if isinstance(value, tuple):
+        return sum(1 + _magnitude(item) for item in value)
+    if isinstance(value, float):
+        return len(repr(value)) + (value not in (0, 1))
+    return 2 * abs(value) + (value < 0) if isinstance(value, int) else 0

@@ -1,0 +1,36 @@
+"""The reductions, in the order in which they are tried."""
+
+from minimizer.driver import Reduction
+from minimizer.reductions import attributes, config, graph, structure, tensors, values
+
+# These only take parts away, so a fault that is left was in the original.
+GRAPH = (
+    Reduction(structure.drop_unused, changes_types=False),
+    Reduction(graph.keep_outputs, changes_types=False),
+    # Each test costs in proportion to the calls left, so the largest cuts come first.
+    Reduction(graph.keep_window, changes_types=False),
+    Reduction(config.drop_steps),
+    Reduction(structure.promote),
+    Reduction(structure.inline),
+    Reduction(graph.drop_calls, changes_types=False),
+    Reduction(graph.bypass_regions, changes_types=False),
+    Reduction(structure.replace_by_part),
+    Reduction(structure.drop_fields),
+)
+
+DETAILS = (
+    Reduction(config.simplify),
+    Reduction(attributes.use_python_api),
+    Reduction(values.constants_to_inputs, changes_types=False),
+    Reduction(graph.plainer_operators),
+    Reduction(graph.share_operands),
+    Reduction(attributes.drop),
+    Reduction(tensors.make_static),
+    Reduction(tensors.plainer_dtypes),
+    Reduction(tensors.drop_axes),
+    Reduction(tensors.shrink_dimensions),
+    Reduction(attributes.shrink),
+    # Values come late, since a plain value can hide a fault from every later change of shape.
+    Reduction(values.plainer_values, changes_types=False),
+    Reduction(values.neutral_names, changes_types=False),
+)

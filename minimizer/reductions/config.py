@@ -1,0 +1,48 @@
+"""Shrinks the config to the fewest passes, the lowest level and the simplest executor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from minimizer.reductions.graph import chunks
+from minimizer.subject import Subject
+from program.case import EXECUTORS, OPT_LEVELS, Case
+from program.editing import Editor
+
+
+def drop_steps(subject: Subject) -> Iterator[Case]:
+    """`Sequential([A, B, C])` becomes `B`."""
+    case, steps = subject.case, subject.case.config.steps
+    if len(steps) > 1:
+        yield case.configured(steps=steps[-1:])
+    for dropped in chunks(range(len(steps))):
+        yield case.configured(steps=tuple(step for place, step in enumerate(steps) if place not in dropped))
+    yield case.configured(sequential=False)
+
+
+def simplify(subject: Subject) -> Iterator[Case | Editor]:
+    case, config = subject.case, subject.case.config
+    yield case.configured(executor=None)
+    yield case.configured(runs=False)
+    if config.bound:
+        yield case.configured(bound=())
+        yield _bind_in_place(subject)
+    yield case.configured(target="llvm")
+    for field in ("disabled", "required", "options"):
+        chosen = getattr(config, field)
+        for dropped in chunks(chosen):
+            yield case.configured(**{field: tuple(each for each in chosen if each not in dropped)})
+    if config.required:  # a higher level may run those passes anyway
+        yield from (case.configured(required=(), opt_level=level) for level in OPT_LEVELS)
+    if config.executor:
+        yield from (case.configured(executor=executor) for executor in EXECUTORS)
+    yield from (case.configured(opt_level=level) for level in OPT_LEVELS)
+
+
+def _bind_in_place(subject: Subject) -> Editor:
+    """Bound inputs become constants, which other reductions can then free one by one."""
+    editor = subject.edit()
+    for param in subject.program.params:
+        if subject.nodes[param].name in subject.case.config.bound:
+            subject.cut(editor, param, constant=True)
+    return editor

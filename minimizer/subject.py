@@ -1,0 +1,85 @@
+"""The best case so far, with the facts that reductions ask about it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+from program.case import Case, Value
+from program.editing import Editor
+from program.estimate import VALUES_ONLY, Estimate, leaves
+from program.evaluator import Evaluation, evaluate, placeholder, plain
+from program.ir import Kind
+from program.types import is_data
+
+# Gives the values that TVM computes for some nodes of a case.
+Recorder = Callable[[Case, list[int]], Mapping[int, Value]]
+
+
+class Subject:
+    def __init__(self, case: Case, record: Recorder | None = None) -> None:
+        self.case, self.program, self.nodes = case, case.program, case.program.nodes
+        self._record = record
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return evaluate(self.case, VALUES_ONLY)
+
+    @cached_property
+    def open_variables(self) -> list[frozenset[int]]:
+        """For each node, the variables it uses that something around it, other than `main`, binds."""
+        params = set(self.program.params)
+        found: list[frozenset[int]] = []
+        for index, node in enumerate(self.nodes):
+            own = [index] if node.kind is Kind.VAR and index not in params else []
+            found.append(frozenset(own).union(*(found[arg] for arg in node.args)).difference(node.binds))
+        return found
+
+    @cached_property
+    def is_constant(self) -> list[bool]:
+        found: list[bool] = []
+        for node in self.nodes:
+            is_variable = node.kind is Kind.VAR and node.name not in self.case.config.bound
+            found.append(not is_variable and all(found[arg] for arg in node.args))
+        return found
+
+    @cached_property
+    def computed(self) -> list[int]:
+        """The nodes that do some work and give data: those that a value could replace."""
+        kinds = (Kind.CALL, Kind.APPLY, Kind.IF, Kind.MATCH, Kind.REF_READ)
+        return [index for index, node in enumerate(self.nodes) if node.kind in kinds and is_data(node.type)]
+
+    @cached_property
+    def _recorded(self) -> Mapping[int, Value]:
+        if not (self._record and self.evaluation.foreign and self.case.config.gives_values):
+            return {}
+        return self._record(self.case, [index for index in self.computed if not self.open_variables[index]])
+
+    def value(self, index: int) -> Value:
+        """What the node evaluates to, or a stand-in where it never runs."""
+        if index in self._recorded:
+            return self._recorded[index]
+        value = self.evaluation.values.get(index)
+        if all(isinstance(leaf, Estimate) for leaf in leaves(value)):
+            return plain(value)
+        return placeholder(self.nodes[index].type)
+
+    def edit(self) -> Editor:
+        return Editor(self.case)
+
+    def cut(self, editor: Editor, index: int, constant: bool | None = None) -> None:
+        """Put the node's value in its place: as an input, or as a constant if it was one in effect."""
+        if constant is None:
+            # An input cannot be reached from inside another global function.
+            constant = self.is_constant[index] or index in self._outside_main
+        editor.redirect(index, editor.add_value(self.value(index), constant, like=self.nodes[index]))
+
+    @cached_property
+    def _outside_main(self) -> set[int]:
+        found = {index for name, index in self.program.functions.items() if name != "main"}
+        found |= {index for index, node in enumerate(self.nodes) if node.kind is Kind.FUNCTION and node.attrs}
+        found.discard(self.program.functions["main"])
+        for index in reversed(range(len(self.nodes))):
+            if index in found:
+                found.update(self.nodes[index].args)
+        return found

@@ -1,0 +1,189 @@
+"""Says in words what a failure is: a report's title, and what was expected and seen."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+import numpy as np
+
+from oracles.cause import Workaround
+from oracles.signature import FailureKind
+from oracles.trigger import ANY_OPERATOR
+from oracles.tvm_text import functions_in, last_words, parse_error, without_local_paths
+from oracles.values import Difference
+from oracles.verdict import Failure
+from program.case import Case
+from program.ir import Kind, Node, Program
+from program.operators import registry
+from program.operators.spec import literal
+from program.script import Phase
+from program.types import tensors
+
+_FRAMES_SHOWN = 5
+_DISPATCH = re.compile(r"PackedFunc|Functor|(Pass|PassNode|SequentialNode)::operator|::ExprMutator::")
+_ENTRY_POINT = re.compile(r"/_ffi/|/ir/transform|/relay/(build_module|backend/(vm|interpreter))")
+_CONSTRUCTS = {
+    Kind.REF_NEW: "a reference",
+    Kind.MATCH: "a match",
+    Kind.IF: "a branch",
+    Kind.APPLY: "a function call",
+    Kind.LET: "a let",
+    Kind.TUPLE: "a tuple",
+    Kind.CONST: "a constant",
+}
+
+
+def subject(program: Program) -> str:
+    """What the program is, such as `clip on uint64`."""
+    calls = [program.nodes[index] for index in program.calls if program.nodes[index].name != ANY_OPERATOR]
+    if not calls:
+        kinds = {node.kind for node in program.nodes}
+        return next((name for kind, name in _CONSTRUCTS.items() if kind in kinds), "the simplest program")
+    names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
+    text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
+    types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
+    dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
+    if len(calls) == 1 and calls[0].name == "cast" and len(dtypes) == 2:
+        text += f" from {dtypes[0]} to {dtypes[1]}"
+    elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
+        text += f" on {' and '.join(unusual[:2])}"
+    if not all(tensor.is_static for tensor in types):
+        return f"{text} with a dynamic shape"
+    return f"{text} of a scalar" if len(calls) == 1 and not any(tensor.shape for tensor in types) else text
+
+
+def _data_dtypes(program: Program, call: Node) -> list[str]:
+    """The dtypes of the main operand and of the result, and of any other operand where that is odd."""
+    operands = [tensor.dtype for arg in call.args for tensor in tensors(program.nodes[arg].type)]
+    spec = registry().get(call.name)
+    main = operands[spec.data if spec else 0 :][:1]
+    results = [tensor.dtype for tensor in tensors(call.type)]
+    return main + [dtype for dtype in (*operands, *results) if dtype != "int32" or call.name == "cast"]
+
+
+def _described(call: Node) -> str:
+    """The operator with the optional attributes that reduction could not drop."""
+    defaults = spec.defaults if (spec := registry().get(call.name)) and call.attrs_type is None else {}
+    kept = {name: value for name, value in call.attrs.items() if name in defaults and "dtype" not in name}
+    shown = [f"{name}={value}" if isinstance(value, str) else name for name, value in kept.items()]
+    return f"{call.name}({', '.join(shown[:3])})" if shown else call.name
+
+
+def complaint(failure: Failure) -> str:
+    """The gist of an error message, on one line."""
+    log = failure.outcome.log
+    error = parse_error(log)
+    message = (
+        error.message if failure.signature.kind != FailureKind.CRASH and error.python else last_words(log)
+    )
+    explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
+    gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
+    gist = re.sub(r"(?<=[a-z)])\. .*| is false$", "", gist)
+    if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
+        gist = f"{error.type}: {gist}".rstrip(": ")
+    return textwrap.shorten(gist, 110, placeholder=" …")
+
+
+def title(what: str, failure: Failure, culprit: str | None) -> str:
+    signature = failure.signature
+    match signature.kind:
+        case FailureKind.MISMATCH:
+            wrong = {"values": "wrong values", "structure": "a result of the wrong structure"}
+            symptom = f"gives {wrong.get(signature.check, f'the wrong {signature.check}')}"
+        case FailureKind.CRASH:
+            where = f" in {signature.site.removeprefix('tvm::')}" if signature.site else ""
+            symptom = f"crashes with {failure.outcome.signal}{where}"
+        case FailureKind.HANG:
+            symptom = f"does not finish {'running' if failure.outcome.phase == Phase.RUN else 'compiling'}"
+        case FailureKind.MEMORY:
+            symptom = "runs out of memory"
+        case _ if signature.check == "DiagnosticError":
+            symptom = "becomes ill-typed during compilation"
+        case _:
+            symptom = f"fails: {complaint(failure)}"
+    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+
+
+def expected_behavior(case: Case, failure: Failure) -> str:
+    difference = failure.difference
+    if difference is None:
+        if failure.signature.early_phase:
+            return "TVM should accept the module, or refuse it with a type error."
+        goal = "compile and run" if case.config.executor else "get through the passes"
+        return f"The module passes type inference, so it should {goal}."
+    source = "the documented meaning of the operators, computed with NumPy"
+    if failure.by_baseline:
+        source = f"what {case.configs[1]} gives"
+    return f"The result should be {source}:\n\n```\n{_shown(difference, difference.expected)}\n```"
+
+
+def actual_behavior(failure: Failure, timeout: float, memory: int) -> tuple[str, str]:
+    """A sentence, and the output that goes with it."""
+    outcome, difference = failure.outcome, failure.difference
+    if difference:
+        return f"There is no error, but {_discrepancy(difference)}:", _shown(difference, difference.actual)
+    when = {Phase.RUN: "while running", Phase.EXIT: "at exit", Phase.COMPILE: "while compiling"}
+    during = when.get(outcome.phase, "")  # type: ignore[call-overload]
+    match failure.signature.kind:
+        case FailureKind.CRASH:
+            sentence = f"The process dies of {outcome.signal} {during}"
+        case FailureKind.HANG:
+            sentence = f"TVM is still busy after {timeout:g} s {during}"
+        case FailureKind.MEMORY:
+            sentence = f"The process grows past {memory >> 20} MiB {during}"
+        case _:
+            return f"TVM raises an error {during}".strip() + ":", _error_text(outcome.log)
+    frames = _frames(outcome.stack)
+    lines = [last_words(outcome.log), *(["Native stack, innermost first:", *frames] if frames else [])]
+    return sentence.strip() + ".", without_local_paths("\n".join(filter(None, lines)))
+
+
+def _discrepancy(difference: Difference) -> str:
+    if difference.wrong is None:
+        return "the result is"
+    wrong, errors = difference.wrong, difference.errors
+    text = "the result is wrong" if wrong.size == 1 else f"{wrong.sum()} of {wrong.size} elements are wrong"
+    worst, allowed = errors.max(), difference.radius.flat[errors.argmax()]
+    if allowed and np.isfinite(worst):
+        text += f", by as much as {worst:.2g} where {allowed:.2g} is allowed for rounding"
+    return text
+
+
+def workaround_text(workaround: Workaround) -> str:
+    name, passes = (
+        ("disabled_pass", workaround.disabled)
+        if workaround.disabled
+        else ("required_pass", workaround.required)
+    )
+    return f"Add `{name}={literal(passes)}` to the `PassContext`."
+
+
+def _shown(difference: Difference, value: object) -> str:
+    array = getattr(value, "array", value)
+    if not isinstance(array, np.ndarray):
+        return f"a tuple of {len(array)}" if isinstance(array, tuple) else "no tensor"
+    if difference.aspect != "values":
+        return f"{difference.aspect} {getattr(array, difference.aspect)}"
+    return np.array2string(array, threshold=64, separator=", ", max_line_width=100, floatmode="unique")
+
+
+def _frames(native: tuple[str, ...]) -> list[str]:
+    names = (functions_in(frame) for frame in native)
+    telling = (next((name for name in found if not _DISPATCH.search(name)), "") for found in names)
+    return [f"  {name}" for name in list(dict.fromkeys(filter(None, telling)))[:_FRAMES_SHOWN]]
+
+
+def _error_text(log: str) -> str:
+    error = parse_error(log)
+    if not error.python:
+        return without_local_paths("\n".join(log.strip().splitlines()[-12:]))
+    message = "\n".join(textwrap.shorten(line, 400) for line in error.message.splitlines()[:12])
+    lines = [f"{error.type}: {message}"]
+    if error.check_file:
+        lines.append(f'  raised in "{error.check_file}"')
+    in_tvm = [
+        frame for frame in error.python if "/tvm/" in frame.file and not _ENTRY_POINT.search(frame.file)
+    ]
+    stack = [*_frames(error.native), *(f'  "{f.file}", {f.function}: {f.code}' for f in in_tvm[:3])]
+    return without_local_paths("\n".join([*lines, *(["Stack, innermost first:", *stack] if stack else [])]))

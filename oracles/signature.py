@@ -1,0 +1,133 @@
+"""Names the cause of a failure, with nothing in the name that a rebuild of TVM would change."""
+
+from __future__ import annotations
+
+import collections
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import PurePosixPath
+
+from harness.outcome import Outcome, Status
+from oracles.tvm_text import Error, functions_in, last_words, parse_error
+from program.operators import registry
+from program.script import Phase
+from program.serial import storable
+
+
+class FailureKind(StrEnum):
+    MISMATCH = "mismatch"
+    CRASH = "crash"
+    ERROR = "error"
+    HANG = "hang"
+    MEMORY = "memory"
+    UNSUPPORTED = "unsupported"
+
+
+# Containers, visitors and expression builders notice faults that lie in their callers.
+_GO_BETWEEN = re.compile(
+    r"tvm::(runtime::(?!vm::|GraphExecutor)|detail::|transform::|te::(compute|Tensor|ComputeOp)\b)"
+    r"|tvm::[^:]+$|tvm::(\w+::)?(?P<class>\w+)::(?P=class)$|tvm::(tir::(make_\w+|Make\w+)|arith::TryConstFold)$"
+    r"|.*::(Expr|Stmt|StmtExpr|MixedMode|Type|Node|Pattern)(Functor|Visitor|Mutator)\b"
+    r"|.*::(Function|Module|PrimFunc)PassNode|llvm::(report_fatal|llvm_unreachable)"
+)
+_GO_BETWEEN_FILE = re.compile(
+    r"/tvm/(_ffi|runtime|ir|tir|te(?!/hybrid))/|/tvm/topi/(utils|broadcast|math)\.py"
+)
+_REFUSAL = re.compile(
+    r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported|only supports?|cannot find ShapeFunc",
+    re.I,
+)
+_CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
+_PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
+_LEADING_WORDS = 12
+
+
+@storable
+@dataclass(frozen=True)
+class Signature:
+    kind: str  # a `FailureKind`
+    check: str = ""  # the failed condition or the start of the message, without what varies between runs
+    site: str = ""  # the innermost function that is no go-between
+    early_phase: str = ""  # set when the module never got past the type checker
+
+    @property
+    def names_cause(self) -> bool:
+        """False when many causes share it, so that only the reduced program tells them apart."""
+        return self.kind in ("error", "unsupported", "crash") and bool(self.site)
+
+
+def sign(outcome: Outcome) -> Signature | None:
+    """The signature of a crash, error, hang or runaway allocation, and None for any other outcome."""
+    early = outcome.phase if outcome.phase in (Phase.SETUP, Phase.CONSTRUCT, Phase.CHECK) else ""
+    match outcome.status:
+        case Status.ERROR:
+            return _sign_error(parse_error(outcome.log), outcome.log, early)
+        case Status.SIGNAL:
+            check = f"{outcome.signal} {stable_text(last_words(outcome.log))}".strip()
+            # A kernel has no name, and memory that it corrupts can bring down anything later.
+            in_kernel = outcome.phase in (Phase.RUN, Phase.EXIT) and check == outcome.signal
+            return Signature(FailureKind.CRASH, check, "" if in_kernel else _crash_site(outcome.stack), early)
+        case Status.TIMEOUT:
+            return Signature(FailureKind.HANG, early_phase=early)
+        case Status.MEMORY:
+            return Signature(FailureKind.MEMORY, early_phase=early)
+    return None
+
+
+def _sign_error(error: Error, log: str, early: str) -> Signature:
+    if not error.python:  # LLVM leaves by `exit` after a fatal error
+        return Signature(FailureKind.ERROR, stable_text(last_words(log)), "", early)
+    refused = error.type in ("NotImplementedError", "OpNotImplemented") or _REFUSAL.search(
+        error.message[:300]
+    )
+    kind = FailureKind.UNSUPPORTED if refused else FailureKind.ERROR
+    # Where a pass spoiled the types, the checker's complaint depends on the program around the damage.
+    if error.type == "DiagnosticError" and not early:
+        return Signature(FailureKind.ERROR, error.type)
+    site = next(iter(_suspects(error.native)), "") or _python_site(error)
+    return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), site, early)
+
+
+def stable_text(message: str) -> str:
+    return " ".join(stable_parts(message)).strip()
+
+
+def stable_parts(message: str) -> tuple[str, str]:
+    """A check's condition, and the message up to the first word that depends on the program."""
+    condition = ""
+    if found := _CONDITION.match(message.strip()):
+        condition, message = found[1], found[2]
+    words = []
+    for word in message.split()[:_LEADING_WORDS]:
+        if not _PLAIN_WORD.fullmatch(word):
+            break
+        words.append(word)
+    if words and words[-1] in registry():
+        words.pop()
+    return condition, " ".join(words)
+
+
+def _suspects(frames: Iterable[str]) -> list[str]:
+    named = (next((n for n in functions_in(frame) if not _GO_BETWEEN.match(n)), "") for frame in frames)
+    return [name for name in named if name]
+
+
+def _crash_site(stack: tuple[str, ...]) -> str:
+    suspects = _suspects(stack)
+    repeated = [name for name, count in collections.Counter(suspects).items() if count > 6]
+    # A stack overflows at any point of the recursion.
+    return min(repeated) if repeated and len(set(suspects[:12])) < 6 else next(iter(suspects), "")
+
+
+def _python_site(error: Error) -> str:
+    for frame in error.python:
+        ours = frame.file == "<repro>" or frame.function == "<module>" or "harness/worker" in frame.file
+        if not ours and not _GO_BETWEEN_FILE.search(frame.file):
+            # A user's pass is in their file at first, and in the reproducer's own later.
+            in_tvm = "/tvm/" in frame.file
+            return f"{PurePosixPath(frame.file).name}:{frame.function}" if in_tvm else ""
+        if ours:
+            break
+    return ""

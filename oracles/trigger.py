@@ -1,0 +1,143 @@
+"""What is essential in a reduced case, as a pattern to look for in other programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import networkx as nx
+from networkx.algorithms.isomorphism import DiGraphMatcher
+
+from program.case import Case, Config
+from program.ir import Kind, Node, Program
+from program.operators import family, registry
+from program.serial import storable
+from program.types import tensors
+
+# The minimizer puts this in the place of any call whose operator does not matter.
+ANY_OPERATOR = "copy"
+_PLUMBING = (Kind.TUPLE, Kind.ITEM)
+
+
+@storable
+@dataclass(frozen=True)
+class Trigger:
+    """Each node lists traits that it must have. Whatever reduction could remove is no trait."""
+
+    nodes: tuple[tuple[str, ...], ...]
+    edges: tuple[tuple[int, int], ...]
+    configs: tuple[tuple[str, int], ...]  # the (executor, opt level) pairs that fail
+
+    @staticmethod
+    def of(case: Case, configs: tuple[tuple[str, int], ...]) -> Trigger:
+        graph = dataflow(case.program, case.config.bound)
+        # An input tells nothing, unless it ties two calls together.
+        kept = [n for n, traits in graph.nodes(data="traits") if traits or graph.out_degree(n) > 1]
+        position = {node: place for place, node in enumerate(kept)}
+        edges = tuple((position[source], position[user]) for source, user in graph.subgraph(kept).edges)
+        return Trigger(tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept), edges, configs)
+
+    @property
+    def families(self) -> frozenset[str]:
+        return frozenset(trait for traits in self.nodes for trait in traits if trait.startswith("family="))
+
+    @cached_property
+    def widened(self) -> Trigger:
+        """The same pattern for every operator of the same families."""
+        nodes = (tuple(trait for trait in traits if not trait.startswith("op=")) for traits in self.nodes)
+        return replace(self, nodes=tuple(nodes))
+
+    @property
+    def fits_any_program(self) -> bool:
+        return self.nodes in ((), (("call",),))
+
+    @cached_property
+    def _pattern(self) -> nx.DiGraph:
+        pattern = nx.DiGraph(self.edges)
+        pattern.add_nodes_from(
+            (place, {"traits": frozenset(traits)}) for place, traits in enumerate(self.nodes)
+        )
+        return pattern
+
+    def is_part_of(self, other: Trigger) -> bool:
+        return self.widened.find(other._pattern) is not None
+
+    def is_like(self, other: Trigger) -> bool:
+        return sorted(self.widened.nodes) == sorted(other.widened.nodes)
+
+    def applies_to(self, config: Config) -> bool:
+        return (config.executor, config.opt_level) in self.configs
+
+    def find(self, graph: nx.DiGraph) -> list[int] | None:
+        """The nodes of one match in a program's `dataflow`."""
+        present = [traits for _, traits in graph.nodes(data="traits")]
+        if not all(any(traits.issuperset(needed) for traits in present) for needed in self.nodes):
+            return None
+        if not self.nodes:
+            return []
+        matcher = DiGraphMatcher(
+            graph, self._pattern, lambda node, wanted: wanted["traits"] <= node["traits"]
+        )
+        return next((sorted(match) for match in matcher.subgraph_monomorphisms_iter()), None)
+
+
+def dataflow(program: Program, bound: tuple[str, ...] = ()) -> nx.DiGraph:
+    """The nodes with their traits. Edges run from a value to its users, straight through tuples."""
+    graph = nx.DiGraph()
+    sources: list[set[int]] = []
+    constant: list[bool] = []
+    for index, node in enumerate(program.nodes):
+        is_bound = node.kind is Kind.VAR and node.name in bound
+        folds = bool(node.args) and all(constant[arg] for arg in node.args)
+        constant.append(node.kind is Kind.CONST or is_bound or folds)
+        feeding = set().union(*(sources[arg] for arg in node.args))
+        if node.kind in _PLUMBING or index == program.functions["main"]:
+            sources.append(feeding)
+            continue
+        sources.append({index})
+        traits = set(_traits(program, node)) | {
+            f"constant {i}" for i, arg in enumerate(node.args) if constant[arg]
+        }
+        graph.add_node(index, traits=frozenset(traits))
+        graph.add_edges_from((source, index) for source in sorted(feeding))
+    if program.nodes[program.result].kind is not Kind.CALL:
+        graph.add_node(program.functions["main"], traits=frozenset(_result_traits(program)))
+    return graph
+
+
+def _result_traits(program: Program) -> Iterator[str]:
+    result = program.nodes[program.result]
+    if result.kind is Kind.TUPLE:
+        yield "returns a tuple"
+        yield from (f"returns a tuple with a {program.nodes[field].kind}" for field in result.args)
+        if len(set(result.args)) < len(result.args):
+            yield "returns one value twice"
+    elif result.kind is Kind.CONST:
+        yield "returns a constant"
+
+
+def _traits(program: Program, node: Node) -> Iterator[str]:
+    if node.kind in (Kind.VAR, Kind.CONST):
+        return
+    yield str(node.kind)
+    if node.kind is not Kind.CALL:
+        return
+    if node.name != ANY_OPERATOR:
+        yield from (f"op={node.name}", f"family={family(node.name)}")
+    operands = [tensor for arg in node.args for tensor in tensors(program.nodes[arg].type)]
+    for role, types in (("in", operands), ("out", tensors(node.type))):
+        for tensor in types:
+            yield from (f"{role} {trait}" for trait in _dtype_traits(tensor.dtype))
+            if not tensor.is_static:
+                yield f"{role} dynamic"
+    defaults = spec.defaults if (spec := registry().get(node.name)) else {}
+    for name, value in node.attrs.items():
+        if "dtype" not in name and name in defaults and defaults[name] != value:
+            yield f"{name}={value}" if isinstance(value, str) else name
+
+
+def _dtype_traits(dtype: str) -> list[str]:
+    """Reduction tries float32, int32 and uint32, so each of those stands for its whole class."""
+    classes = ["integer"] * ("int" in dtype) + ["unsigned"] * dtype.startswith("u")
+    return classes if dtype.endswith("32") else [*classes, dtype]

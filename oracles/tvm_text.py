@@ -1,0 +1,93 @@
+"""Reads what Python and TVM print when something fails."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_TRACEBACK = "Traceback (most recent call last):"
+_PYTHON_FRAME = re.compile(
+    r'^  File "(?P<file>[^"]+)", line \d+, in (?P<function>.+)\n(?:    (?P<code>.+)\n)?', re.M
+)
+_NATIVE_FRAME = re.compile(r"^ +(?:\d+: |\[bt\] \(\d+\) )(.+)", re.M)
+_CHECK_FILE = re.compile(r'^  File "([^"]+)", line \d+$', re.M)
+_EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
+_BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
+_DIAGNOSTIC = re.compile(
+    r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*)", re.M
+)
+_LAST_WORDS = re.compile(
+    r"Assertion [`'](.+)' failed|^LLVM ERROR: (.+)|^(UNREACHABLE executed)"
+    r"|(Check failed: .+)|^  what\(\): +(.+)",
+    re.M,
+)
+_ANSI = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True)
+class PythonFrame:
+    file: str
+    function: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Error:
+    """The exception that ended a script. Frames are listed innermost first."""
+
+    type: str
+    message: str
+    check_file: str  # the C++ file that raised it
+    native: tuple[str, ...]
+    python: tuple[PythonFrame, ...]
+
+
+def parse_error(log: str) -> Error:
+    log = _BANNER.sub("", _ANSI.sub("", log))
+    starts = [found.start() for found in re.finditer(f"^{re.escape(_TRACEBACK)}\n  File .*, in ", log, re.M)]
+    start = starts[-1] if starts else 0
+    before, text = log[:start], log[start:].removeprefix(_TRACEBACK + "\n")
+    python = tuple(
+        PythonFrame(m["file"], m["function"], m["code"] or "") for m in _PYTHON_FRAME.finditer(text)
+    )
+    native = _NATIVE_FRAME.findall(text)
+    files = _CHECK_FILE.findall(text)
+    # TVM repeats the type, more exactly, after its own traceback.
+    final = text.rpartition(_TRACEBACK + "\n")[2]
+    unindented = re.search(r"^\S", final, re.M)
+    final = final[unindented.start() :].strip() if unindented else ""
+    named = _EXCEPTION.match(final)
+    type_, message = (named[1], (named[2] or "").strip()) if named else ("", final)
+    if type_ == "DiagnosticError":
+        message = _first_diagnostic(before) or message
+    return Error(type_, message, files[-1] if files else "", tuple(reversed(native)), python[::-1])
+
+
+def _first_diagnostic(printed: str) -> str:
+    """The type checker prints its complaint and then raises a bare error."""
+    found = _DIAGNOSTIC.search(printed)
+    return printed[found.start(1) :].partition("\nnote: run with")[0].strip()[:600] if found else ""
+
+
+def last_words(log: str) -> str:
+    """The assertion that a process printed before it aborted, if any."""
+    found = _LAST_WORDS.search(log)
+    return next(group for group in found.groups() if group) if found else ""
+
+
+def functions_in(frame: str) -> list[str]:
+    """The qualified names in a demangled frame. A lambda's frame also names the function that holds it."""
+    return re.findall(r"\b((?:tvm|llvm)::[\w:~]+?(?:operator[^\w(]+)?)(?:<[^()]*>|\[abi:\w+\])?\(", frame)
+
+
+def without_local_paths(text: str) -> str:
+    """Paths inside TVM start at its folder. Of any other absolute path, only the file's name stays."""
+    text = re.sub(r'(?<=")/[^"\n]*(?=")', lambda found: _relative(found[0]), text)
+    return re.sub(
+        r"(?<![\w.:/)\]])/(?:[^\s/:'\"()]+/)+[^\s/:'\"()]*", lambda found: _relative(found[0]), text
+    )
+
+
+def _relative(path: str) -> str:
+    _, inside, rest = path.rpartition("/tvm/")
+    return f"tvm/{rest}" if inside and ("/" in rest or "." in rest) else path.rstrip("/").rpartition("/")[2]

@@ -1,0 +1,69 @@
+"""Puts one outcome before every oracle."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.outcome import Outcome, Status
+from oracles.signature import FailureKind, Signature, sign
+from oracles.values import Difference, Reference, differences, loosened
+from program.case import Config, Value
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What an oracle gets to see."""
+
+    config: Config
+    outcome: Outcome
+    reference: Reference
+    # What another config of the same case gave. It is trusted only where the reference has no opinion.
+    baseline: Value = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    signature: Signature
+    outcome: Outcome
+    difference: Difference | None = None
+    by_baseline: bool = False
+
+
+def _ended_badly(trial: Trial) -> Failure | None:
+    signature = sign(trial.outcome)
+    return Failure(signature, trial.outcome) if signature else None
+
+
+def _differs_from_reference(trial: Trial) -> Failure | None:
+    """Two configs that both lie within the reference's bounds agree, so this also compares configs."""
+    if trial.outcome.result is None or trial.baseline is not None:
+        return None
+    return _mismatch(trial, trial.reference.compare(trial.config, trial.outcome.result))
+
+
+def _differs_from_baseline(trial: Trial) -> Failure | None:
+    if trial.outcome.result is None or trial.baseline is None:
+        return None
+    expected = loosened(trial.baseline, trial.reference.case.tolerance)
+    return _mismatch(trial, next(differences(expected, trial.outcome.result), None))
+
+
+def _mismatch(trial: Trial, difference: Difference | None) -> Failure | None:
+    if difference is None:
+        return None
+    signature = Signature(FailureKind.MISMATCH, difference.aspect)
+    return Failure(signature, trial.outcome, difference, by_baseline=trial.baseline is not None)
+
+
+ORACLES: tuple[Callable[[Trial], Failure | None], ...] = (
+    _ended_badly,
+    _differs_from_reference,
+    _differs_from_baseline,
+)
+
+
+def judge(trial: Trial) -> Failure | None:
+    if trial.outcome.status is Status.KILLED:
+        return None
+    return next(filter(None, (oracle(trial) for oracle in ORACLES)), None)
