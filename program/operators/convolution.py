@@ -190,8 +190,8 @@ def _draw_transposed(rank: int, site: Site) -> Draft:
     choices, data = site.choices, site.tensor(rank=rank + 2)
     groups, channels = _draw_channels(site, data.shape[1], grouped=rank < 3)
     window, strides = draw_window(choices, (4,) * rank, (1,) * rank), draw_steps(choices, rank, 0.6)
-    # Reading the weight, the type checker forgets the groups, and over three axes it swaps the window's height
-    # and width. Every later call would then be ill-typed in a way of its own.
+    # Reading the weight, the type checker forgets the groups, and over three axes it swaps the window's
+    # height and width. Every later call would then be ill-typed in a way of its own.
     declared = _draw_declared(site, channels, window, needed=groups > 1 or len(set(window[1:])) > 1)
     out_dtype = draw_out_dtype(site, data)
     return [data, draw_weight(site, data, (data.shape[1], channels // groups, *window), out_dtype)], {

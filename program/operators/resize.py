@@ -131,12 +131,14 @@ def _upsampling(
     )
 
 
-def _weight_error(x: np.ndarray, *, method: str, layout: str, dtypes: Sequence[str], **_: object) -> float:
+def _weight_error(
+    x: np.ndarray, *, method: str, layout: str, dtypes: Sequence[str], out_dtype: str = "", **_: object
+) -> float:
     """Coordinates may be single precision, as ONNX's scales are. Their error lets in some of any pixel."""
     if method == _NEAREST:
         return 0
     reach = sum(size for size, letter in zip(x.shape, layout, strict=False) if letter in "DHW")
-    epsilon = float(np.finfo(dtypes[0] if dtypes[0] in FLOATS else "float32").eps)
+    epsilon = max(float(np.finfo(dtype).eps) for dtype in (dtypes[0], out_dtype) if dtype in FLOATS)
     return float(np.abs(x).max()) * reach * _SINGLE_EPSILON / epsilon
 
 

@@ -16,8 +16,8 @@ Margins = Sequence[tuple[int, int]]  # before and after, for each axis
 
 
 def margins(padding: Shape, rank: int) -> Margins:
-    """Reads a `padding`: one number, one for each axis, or all the leading ones and then all the trailing."""
-    require(len(padding) in (1, rank, 2 * rank) and min(padding) >= 0, "invalid padding")
+    """Reads a `padding`: one number for each axis, or all the leading ones and then all the trailing."""
+    require(len(padding) in (rank, 2 * rank) and min(padding) >= 0, "invalid padding")
     sides = tuple(padding) * (2 * rank // len(padding))
     return list(zip(sides[:rank], sides[rank:], strict=True))
 

@@ -55,6 +55,12 @@ FAULTS = [
         lambda call: call.name == "nn.dense" and call.operands[0].ndim > 2,
     ),
     (
+        "batch_to_space_nd repeats an axis in its transpose when several axes follow the blocked ones",
+        lambda call: (
+            call.name == "nn.batch_to_space_nd" and call.operands[0].ndim > len(call.attrs["block_shape"]) + 2
+        ),
+    ),
+    (
         "SimplifyInference leaves the axes between batch and channels out of group_norm's statistics",
         lambda call: (
             call.name == "nn.group_norm"
