@@ -1,6 +1,8 @@
 """Faults of TVM 0.19 in arithmetic, casts, reductions and sorts."""
 
-from program.operators import family
+import numpy as np
+
+from program.operators import family, registry
 
 SORTABLE = ("float16", "float32", "float64", "int32", "int64")
 
@@ -17,6 +19,18 @@ def excludes_every_axis(call):
     return call.attrs["exclude"] and len(call.attrs["axis"]) == call.operands[0].ndim
 
 
+def has_row_at_limit(call):
+    data, seeks_most = call.operands[0], call.name == "argmax"
+    if data.dtype.kind == "f" or call.attrs["select_last_index"]:
+        return False
+    least, most = (0, 1) if data.dtype == bool else (np.iinfo(data.dtype).min, np.iinfo(data.dtype).max)
+    at_limit = data == (least if seeks_most else most)
+    rows = registry()["all"].reference(
+        at_limit, call.attrs["axis"], exclude=call.attrs["exclude"], dtypes=["bool"]
+    )
+    return rows.any()
+
+
 def lacks_sort_kernel(call):
     sortable = (*SORTABLE, "int8", "uint8") if call.name == "topk" else SORTABLE
     return dtype(call) not in sortable or call.attrs.get("dtype", "int32") not in SORTABLE
@@ -24,7 +38,7 @@ def lacks_sort_kernel(call):
 
 FAULTS = [
     (
-        "No rule lowers these for float16: code generation meets an unknown intrinsic, or crashes.",
+        "No rule lowers these for float16: code generation throws, and LLVM may abort while it unwinds.",
         lambda call: family(call.name) == "libm" and dtype(call) == "float16",
     ),
     (
@@ -50,6 +64,10 @@ FAULTS = [
     (
         "With no axis left to fold, `ArgReduceCompute` returns the data in place of indices.",
         lambda call: family(call.name) == "argmax" and excludes_every_axis(call),
+    ),
+    (
+        "The starting index, -1, wins the tie in a row that holds only the dtype's limit.",
+        lambda call: family(call.name) == "argmax" and has_row_at_limit(call),
     ),
     (
         "With no axis left to fold, `VarianceCompute` fails a check.",
