@@ -123,6 +123,10 @@ class Worker:
         task = {"arguments": arguments, "folder": str(folder), "environment": environment or {}}
         return self._perform(task, timeout)
 
+    def fork_script(self, task: dict[str, Any], *, timeout: float | None = None) -> Outcome:
+        """Run a script in a fork. `harness.scratch` describes the task."""
+        return self._perform(task, timeout)
+
     def close(self) -> None:
         if self._process.poll() is None:
             os.killpg(self._process.pid, signal.SIGKILL)  # the running child dies with it

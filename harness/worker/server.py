@@ -12,7 +12,7 @@ import tempfile
 import traceback
 from typing import IO, Any, NoReturn
 
-from . import limits, native, wire
+from . import limits, native, script_runner, wire
 
 _LOG_TAIL = 1 << 16
 
@@ -77,6 +77,10 @@ def _child(
         from . import relay_adapter
 
         crash_site.watch()
+        if "script" in task:
+            status = script_runner.perform(task)
+            sys.stdout.flush()
+            os._exit(status)
         relay_adapter.perform(task, record)
         sys.stdout.flush()
         if task.get("full_exit"):
