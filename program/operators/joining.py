@@ -13,7 +13,6 @@ from program.operators.movement import (
     checked_axis,
     checked_shape,
     require_same,
-    with_optional_defaults,
 )
 from program.operators.site import MAX_RANK, Draft, Site
 from program.operators.spec import Operator, literal, python_call, require
@@ -100,7 +99,7 @@ def _draw_meshgrid(site: Site) -> Draft:
     return [site.choices.shuffled([first, *others])], {"indexing": site.choices.pick(("ij", "xy"))}
 
 
-SPECS = with_optional_defaults(
+SPECS = [
     Operator(
         "concatenate",
         _concatenate,
@@ -131,4 +130,4 @@ SPECS = with_optional_defaults(
             "meshgrid", tensors, ".astuple()", indexing=indexing
         ),
     ),
-)
+]

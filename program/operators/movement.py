@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
-from program.operators.spec import Operator, require, require_fits
+from program.operators.site import MAX_RANK, Operand, Shape, Site
+from program.operators.spec import require, require_fits
 from program.types import INTEGERS
 
 NOT_SCALAR = range(1, MAX_RANK + 1)
@@ -86,15 +84,3 @@ def draw_coordinates(site: Site, sizes: Shape, shape: Shape, distinct: bool = Fa
     require(not distinct or math.prod(shape) <= math.prod(sizes), "too few positions")
     flat = site.choices.rng().choice(math.prod(sizes), math.prod(shape), replace=not distinct)
     return np.reshape(np.unravel_index(flat, sizes), (len(sizes), *shape))
-
-
-def with_optional_defaults(*specs: Operator) -> list[Operator]:
-    """The specs, with draws that mostly leave out an attribute that has its default."""
-
-    def draw(spec: Operator, site: Site) -> Draft:
-        operands, attrs = spec.draw(site)
-        optional = [name for name, value in attrs.items() if (name, value) in spec.defaults.items()]
-        omitted = [name for name in optional if not site.choices.chance(0.3)]
-        return operands, {name: value for name, value in attrs.items() if name not in omitted}
-
-    return [replace(spec, draw=partial(draw, spec)) for spec in specs]

@@ -15,7 +15,6 @@ from program.operators.movement import (
     checked_shape,
     integer_vector,
     require_same,
-    with_optional_defaults,
 )
 from program.operators.site import MAX_RANK, Draft, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
@@ -131,7 +130,7 @@ def _draw_sliding_window(site: Site) -> Draft:
     return [data], {"axis": axis, "window_shape": window_shape, "strides": strides}
 
 
-SPECS = with_optional_defaults(
+SPECS = [
     Operator("broadcast_to", broadcast_to, _draw_broadcast_to, DTYPES),
     Operator("broadcast_to_like", _broadcast_to_like, _draw_broadcast_to_like, DTYPES, family="broadcast_to"),
     Operator(
@@ -155,4 +154,4 @@ SPECS = with_optional_defaults(
     Operator("tile", tile, _draw_tile, DTYPES),
     Operator("repeat", _repeat, _draw_repeat, DTYPES),
     Operator("sliding_window", _sliding_window, _draw_sliding_window, DTYPES),
-)
+]

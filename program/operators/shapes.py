@@ -16,7 +16,6 @@ from program.operators.movement import (
     checked_shape,
     either_end,
     index_dtype,
-    with_optional_defaults,
 )
 from program.operators.site import MAX_RANK, Draft, Shape, Site
 from program.operators.spec import Operator, python_call, require
@@ -251,7 +250,7 @@ def _draw_layout_transform(site: Site) -> Draft:
     return [data], {"src_layout": "".join(source), "dst_layout": "".join(target)}
 
 
-SPECS = with_optional_defaults(
+SPECS = [
     Operator("shape_of", _shape_of, partial(_draw_measure, NOT_SCALAR), DTYPES),
     Operator("ndarray_size", _ndarray_size, partial(_draw_measure, range(MAX_RANK + 1)), DTYPES),
     Operator("reshape", reshape, _draw_reshape, DTYPES),
@@ -268,4 +267,4 @@ SPECS = with_optional_defaults(
     Operator("squeeze", _squeeze, _draw_squeeze, DTYPES),
     Operator("expand_dims", _expand_dims, _draw_expand_dims, DTYPES),
     Operator("layout_transform", _layout_transform, _draw_layout_transform, DTYPES),
-)
+]
