@@ -28,6 +28,7 @@ class Vocabulary:
     dtypes: tuple[str, ...] = DTYPES
     max_calls: int = 14
     graph_only: bool = False  # only what the graph executor takes
+    skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
 
     @property
     def specs(self) -> list[Operator]:
@@ -52,6 +53,7 @@ class _Module:
         static = [spec for spec in specs if not spec.dynamic]
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
+        require(bool(specs), "no operator takes these dtypes")
         if static and dynamic and choices.chance(0.15):
             self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 4)
         # Rewrites fire on repeated and neighbouring operators, which a narrow choice brings together.
@@ -62,7 +64,11 @@ class _Module:
         scope = Scope(self.editor, self.choices, self.vocabulary.dtypes)
         self.editor.result = self._fill(scope, self.choices.integer(1, self.vocabulary.max_calls), depth=0)
         self.editor.inputs = {param: scope.values[param].array for param in scope.params}
-        return self.editor.finish()
+        case = self.editor.finish()
+        require(
+            set(self.vocabulary.skipped).isdisjoint(case.program.operators), "it needs a skipped operator"
+        )
+        return case
 
     def _fill(self, scope: Scope, calls: int, depth: int) -> int:
         """Add calls to the scope, and return its result: all that nothing else uses."""

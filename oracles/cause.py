@@ -19,6 +19,9 @@ class Workaround:
     disabled: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
 
+    def is_in(self, config: Config) -> bool:
+        return set(self.disabled) <= set(config.disabled) and set(self.required) <= set(config.required)
+
     def apply(self, config: Config) -> Config:
         disabled, required = {*config.disabled, *self.disabled}, {*config.required, *self.required}
         return replace(config, disabled=tuple(sorted(disabled)), required=tuple(sorted(required)))

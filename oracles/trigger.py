@@ -39,6 +39,10 @@ class Trigger:
         return Trigger(tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept), edges, configs)
 
     @property
+    def operators(self) -> list[str]:
+        return sorted({trait[3:] for traits in self.nodes for trait in traits if trait.startswith("op=")})
+
+    @property
     def families(self) -> frozenset[str]:
         return frozenset(trait for traits in self.nodes for trait in traits if trait.startswith("family="))
 

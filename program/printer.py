@@ -38,7 +38,8 @@ _WRAPPERS = {
 class Arrays:
     """Spells arrays. Those too large to write out are collected, and read from the mapping `data`."""
 
-    def __init__(self) -> None:
+    def __init__(self, inline_everything: bool = False) -> None:
+        self.inline_everything = inline_everything
         self.large: dict[str, np.ndarray] = {}
 
     def spell(self, array: Value) -> str:
@@ -52,7 +53,7 @@ class Arrays:
         if array.size > 4 and flat[0] == 1 and (flat == np.arange(1, array.size + 1)).all():
             counted = f"np.arange(1, {array.size + 1}, dtype={dtype})"
             return counted if array.ndim == 1 else f"{counted}.reshape{array.shape}"
-        if array.size > _LARGEST_INLINE:
+        if array.size > _LARGEST_INLINE and not self.inline_everything:
             name = f"a{len(self.large)}"
             self.large[name] = array
             return f'data["{name}"]'

@@ -32,9 +32,9 @@ class Phase(StrEnum):
 class Script:
     """Each method gives source. Together they leave the outputs in the variable `result`."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, inline_everything: bool = False) -> None:
         self.case = case
-        self.arrays = Arrays()
+        self.arrays = Arrays(inline_everything)
         self.module = ModulePrinter(case.program, self.arrays)
 
     def typed_module(self) -> list[tuple[Phase, str]]:
@@ -65,6 +65,8 @@ class Script:
                     f"    {value},  # {literal(name)[1:-1]}" for name, value in zip(free, values, strict=True)
                 )
                 call = "\n".join(["result = run(", *listed, ")"])
+            if config.executor == "debug":  # it builds its kernels as it runs
+                call = f"with {_context(config)}:\n    " + call.replace("\n", "\n    ")
             sections.append((Phase.RUN, call))
         return sections
 

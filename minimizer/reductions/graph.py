@@ -45,7 +45,7 @@ def keep_outputs(subject: Subject) -> Iterator[Editor]:
         yield editor
 
 
-def _keep(subject: Subject, kept: set[int]) -> Editor:
+def keep_only(subject: Subject, kept: set[int]) -> Editor:
     """The other computed nodes give way to their values, and kept ones that lose all users are returned."""
     editor = subject.edit()
     dropped = set(subject.computed) - kept
@@ -87,7 +87,7 @@ def keep_window(subject: Subject) -> Iterator[Editor]:
     computed = subject.computed
     count = len(computed)
     for start, end in ((0, 2), (2, 4), (1, 3), (0, 3), (1, 4)) if count > 1 else ():
-        yield _keep(subject, set(computed[start * count // 4 : end * count // 4]))
+        yield keep_only(subject, set(computed[start * count // 4 : end * count // 4]))
 
 
 def drop_calls(subject: Subject) -> Iterator[Editor]:
@@ -100,7 +100,7 @@ def drop_calls(subject: Subject) -> Iterator[Editor]:
             subject.cut(editor, index)
         if subject.program.result not in dropped or len(computed) == 1:
             yield editor
-        yield _keep(subject, set(computed).difference(dropped))
+        yield keep_only(subject, set(computed).difference(dropped))
 
 
 def bypass_regions(subject: Subject) -> Iterator[Editor]:

@@ -1,0 +1,16 @@
+-- `content` is one message of `harness.worker.wire`: a line of JSON, then the bytes of its arrays.
+
+-- The seed, the TVM under test, and how far each seed has got.
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+
+CREATE TABLE counters (name TEXT PRIMARY KEY, value REAL NOT NULL);
+
+-- Failures that await reduction.
+CREATE TABLE pending (number INTEGER PRIMARY KEY, content BLOB NOT NULL);
+
+CREATE TABLE findings (
+    id TEXT PRIMARY KEY,
+    summary TEXT NOT NULL,  -- as in finding.json
+    hits INTEGER NOT NULL,
+    content BLOB NOT NULL   -- its smallest case, its report, and what was learned about stepping around it
+);

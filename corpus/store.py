@@ -1,0 +1,160 @@
+"""A campaign's folder: one SQLite file with one writer, and a folder for each finding."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, Self
+
+from corpus.folders import write_files
+from harness.worker import wire
+from program.serial import from_plain, to_plain
+
+FORMAT_VERSION = 1
+_DATABASE = "campaign.sqlite"
+_LARGEST_ERROR_LOG = 1 << 20
+
+
+class StoreError(Exception):
+    """The folder cannot be used. The message names the cause."""
+
+
+def check_usable(folder: Path) -> None:
+    """Refuse, without touching anything, a folder that holds something other than a campaign."""
+    try:
+        if (folder / _DATABASE).exists():
+            Reader(folder).close()
+        elif folder.exists() and (entry := next(folder.iterdir(), None)):
+            raise StoreError(f"{folder} holds other files, such as {entry.name}. Name a new or empty folder.")
+    except OSError as error:
+        raise StoreError(f"{folder} cannot be read: {error.strerror}.") from error
+
+
+class Reader:
+    """Reads a campaign, also one that is running."""
+
+    def __init__(self, folder: Path, mode: str = "ro") -> None:
+        self.folder = folder
+        if mode == "ro" and not (folder / _DATABASE).is_file():
+            raise StoreError(f"{folder} holds no campaign. Start one with `relayfuzz fuzz --out`.")
+        try:
+            self._db = sqlite3.connect(f"{(folder / _DATABASE).absolute().as_uri()}?mode={mode}", uri=True)
+            (self._version,) = self._db.execute("PRAGMA user_version").fetchone()
+            (self._tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        except sqlite3.Error as error:
+            raise StoreError(f"{folder / _DATABASE} cannot be opened: {error}.") from error
+        if self._version > FORMAT_VERSION:
+            raise StoreError(f"{folder} was written by a newer relayfuzz (format {self._version}). Upgrade.")
+        if self._tables and not self._version:
+            raise StoreError(f"{folder / _DATABASE} was not written by relayfuzz.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def fact(self, name: str) -> Any:
+        found = self._select("SELECT json FROM facts WHERE name = ?", name)
+        return json.loads(found[0][0]) if found else None
+
+    def counters(self) -> dict[str, float]:
+        return dict(self._select("SELECT name, value FROM counters"))
+
+    def summaries(self) -> list[dict[str, Any]]:
+        """Each finding's `finding.json`, in the order of discovery."""
+        return [
+            json.loads(summary) for (summary,) in self._select("SELECT summary FROM findings ORDER BY rowid")
+        ]
+
+    def hits(self) -> dict[str, int]:
+        return dict(self._select("SELECT id, hits FROM findings"))
+
+    def count_pending(self) -> int:
+        return sum(count for (count,) in self._select("SELECT count(*) FROM pending"))
+
+    def findings(self) -> Iterator[Any]:
+        return (_load(content) for (content,) in self._select("SELECT content FROM findings ORDER BY rowid"))
+
+    def pending(self) -> dict[int, Any]:
+        return {
+            number: _load(content) for number, content in self._select("SELECT number, content FROM pending")
+        }
+
+    def _select(self, query: str, *parameters: Any) -> list[Any]:
+        # A campaign that was killed in its first moment has no tables yet.
+        return self._db.execute(query, parameters).fetchall() if self._tables else []
+
+
+class Writer(Reader):
+    """The one writer. Nothing lasts until `commit`."""
+
+    def __init__(self, folder: Path) -> None:
+        check_usable(folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(folder, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            (folder / _DATABASE).open("ab").close()
+        except BlockingIOError as error:
+            raise StoreError(f"Another campaign is running in {folder}.") from error
+        except OSError as error:
+            raise StoreError(f"{folder} cannot be written: {error.strerror}.") from error
+        super().__init__(folder, "rw")
+        # With a write-ahead log, readers never wait and a commit needs no wait for the disk.
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        if not self._tables:
+            schema = resources.files("corpus").joinpath("schema.sql").read_text()
+            self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+            self._tables = True
+
+    def close(self) -> None:
+        super().close()
+        os.close(self._lock)
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def set_fact(self, name: str, value: Any) -> None:
+        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+
+    def set_counters(self, counters: Mapping[str, float]) -> None:
+        self._db.executemany("REPLACE INTO counters VALUES (?, ?)", counters.items())
+
+    def add_pending(self, content: Any) -> int:
+        return self._db.execute("INSERT INTO pending (content) VALUES (?)", (_dump(content),)).lastrowid or 0
+
+    def remove_pending(self, number: int) -> None:
+        self._db.execute("DELETE FROM pending WHERE number = ?", (number,))
+
+    def save_finding(self, summary: Mapping[str, Any], hits: int, content: Any) -> None:
+        self._db.execute(
+            "INSERT INTO findings VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+            " SET summary = excluded.summary, hits = excluded.hits, content = excluded.content",
+            (summary["id"], json.dumps(summary), hits, _dump(content)),
+        )
+
+    def write_folder(self, finding_id: str, files: Mapping[str, bytes]) -> None:
+        write_files(self.folder / "findings" / finding_id, files)
+
+    def log_error(self, text: str) -> None:
+        """Keep a fault of our own for a bug report about relayfuzz."""
+        with (self.folder / "errors.log").open("a", encoding="utf-8") as log:
+            if log.tell() < _LARGEST_ERROR_LOG:
+                log.write(text + "\n")
+
+
+def _dump(content: Any) -> bytes:
+    return wire.dumps(to_plain(content))
+
+
+def _load(content: bytes) -> Any:
+    return from_plain(wire.loads(content))

@@ -1,0 +1,136 @@
+"""The campaign loop: shares the jobs' time between exploring, reducing and learning."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+
+from fuzzer import tasks
+from fuzzer.jobs import Finished, Jobs
+from fuzzer.ledger import Ledger
+from generators.cases import Aim
+from minimizer.report import Report
+from oracles.signature import FailureKind
+
+_REDUCING_SHARE = 0.7  # of the time, while failures wait
+_KNOWN_SHARE = 0.06  # past this share of the time on known faults, no more is spent on learning triggers
+_WORTH_LEARNING = 0.4  # seconds that surprises must have cost
+_LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
+_SHORTEST_REDUCTION = 4.0  # seconds
+_MOST_PENDING = 1000
+
+
+@dataclass(frozen=True)
+class _Running:
+    program: int | None = None  # the number of the program that is being explored
+    pending: int | None = None  # the number of the failure that is being reduced
+
+
+class Campaign:
+    def __init__(
+        self, ledger: Ledger, jobs: Jobs, aim: Aim, seed: int, deadline: float, timeout: float
+    ) -> None:
+        self.ledger, self.jobs, self.aim, self.seed = ledger, jobs, aim, seed
+        self.deadline, self.timeout = deadline, timeout
+        self.stopped = False
+        self._length = self.seconds_left
+        self._running: dict[Future[Finished], _Running] = {}
+        self._postponed: set[int] = set()  # failures whose reduction was cut short in this run
+        progress = ledger.store.fact(f"progress of seed {seed}") or {"next": 0, "unfinished": []}
+        self._next_program: int = progress["next"]
+        self._unfinished: set[int] = set(progress["unfinished"])
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def run(self, on_finding: Callable[[Report], None], on_tick: Callable[[], None]) -> None:
+        """Until the deadline, or until `stopped` is set. All that has finished by then is in the store."""
+        while not self.stopped and self.seconds_left > 0:
+            while len(self._running) < self.jobs.count:
+                self._start_task()
+            wait = min(0.25, max(0, self.seconds_left))
+            finished, _ = concurrent.futures.wait(self._running, wait, concurrent.futures.FIRST_COMPLETED)
+            reports = [self._finish(self._running.pop(future), future) for future in finished]
+            progress = {"next": self._next_program, "unfinished": sorted(self._unfinished)}
+            self.ledger.store.set_fact(f"progress of seed {self.seed}", progress)
+            self.ledger.commit()
+            for report in filter(None, reports):
+                on_finding(report)
+            on_tick()
+
+    def _start_task(self) -> None:
+        ledger = self.ledger
+        if (number := self._next_pending()) is not None:
+            self._reduce(ledger.pending[number], _Running(pending=number))
+        elif suspect := self._next_lesson():
+            self._reduce(suspect, _Running())
+        else:
+            waiting = self._unfinished.difference(task.program for task in self._running.values())
+            program = min(waiting, default=self._next_program)
+            self._next_program = max(self._next_program, program + 1)
+            self._unfinished.add(program)
+            future = self.jobs.submit(
+                self.seconds_left, tasks.explore, self.seed, program, self.aim, ledger.detours[:]
+            )
+            self._running[future] = _Running(program=program)
+
+    def _reduce(self, suspect: tasks.Suspect, running: _Running) -> None:
+        ledger = self.ledger
+        future = self.jobs.submit(self.seconds_left, tasks.reduce, suspect, ledger.detours[:], ledger.causes)
+        self._running[future] = running
+
+    def _share(self, counter: str) -> float:
+        counters = self.ledger.counters
+        return counters[counter] / max(
+            1, sum(v for name, v in counters.items() if name.startswith("seconds"))
+        )
+
+    def _next_pending(self) -> int | None:
+        pending = self.ledger.pending
+        is_urgent = self.seconds_left < max(_LAST_STRETCH * self._length, 30) or len(pending) >= _MOST_PENDING
+        if self.seconds_left < _SHORTEST_REDUCTION or (
+            self._share("seconds reducing") > _REDUCING_SHARE and not is_urgent
+        ):
+            return None
+        busy = {task.pending for task in self._running.values()} | self._postponed
+
+        def order(number: int) -> tuple[bool, int]:
+            return pending[number].signature.kind == FailureKind.HANG, number
+
+        for number in sorted(pending.keys() - busy, key=order):
+            # A hang must be waited out three times: at first, when reduced, and in a fresh interpreter.
+            if pending[number].signature.kind != FailureKind.HANG or self.seconds_left > 4 * self.timeout:
+                return number
+        return None
+
+    def _next_lesson(self) -> tasks.Suspect | None:
+        """The known fault that keeps costing the most for want of a trigger."""
+        surprises = self.ledger.surprises
+        costliest = max(surprises, key=lambda signature: surprises[signature][1], default=None)
+        if costliest is None or surprises[costliest][1] < _WORTH_LEARNING:
+            return None
+        return surprises.pop(costliest)[0] if self._share("seconds on known faults") < _KNOWN_SHARE else None
+
+    def _finish(self, running: _Running, future: Future[Finished]) -> Report | None:
+        try:
+            finished = future.result()
+        except BrokenProcessPool:  # someone killed a job; its task will be started again
+            return None
+        if finished.error:
+            self.ledger.add_own_error(finished.error)
+        if running.program is not None:
+            if finished.value or finished.error:
+                self._unfinished.remove(running.program)
+                self.ledger.add_exploration(finished.value or tasks.Exploration(), finished.seconds)
+            return None
+        if finished.value:
+            return self.ledger.add_reduction(running.pending, finished.value, finished.seconds)
+        self.ledger.counters["seconds reducing"] += finished.seconds
+        if running.pending is not None:
+            self._postponed.add(running.pending)
+        return None

@@ -1,0 +1,46 @@
+"""`relayfuzz fuzz`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fuzzer import options
+from fuzzer.options import DURATION, FOLDER, Listed
+
+
+@click.command()
+@click.option(
+    "--out", type=FOLDER, default="relayfuzz-out", show_default=True, help="A campaign in it is resumed."
+)
+@click.option(
+    "--time", "length", type=DURATION, default="8h", show_default=True, help="Bounds the whole command."
+)
+@options.jobs_option
+@click.option("--seed", type=int, metavar="S", help="[default: the campaign's last, or a random one]")
+@options.python_option
+@click.option("--ops", type=Listed(), metavar="GLOBS", help="Only these operators, such as 'nn.conv*,add'.")
+@click.option("--skip-ops", type=Listed(), metavar="GLOBS", help="None of these operators.")
+@click.option("--dtypes", type=Listed(), help="Only these dtypes, such as float16,int8.")
+@click.option("--executors", type=Listed(), help="Some of graph, vm and debug.")
+@click.option("--opt-levels", type=Listed(), help="Some of 0 to 4.")
+@options.timeout_option
+@options.memory_option
+def fuzz(
+    out: Path,
+    length: float,
+    jobs: int | None,
+    seed: int | None,
+    python: str,
+    timeout: float,
+    memory: float,
+    **aim: Any,
+) -> None:
+    """Generate programs, run them, and write a report for each fault found."""
+    deadline = time.monotonic() + length
+    from fuzzer.aiming import parse_aim
+    from fuzzer.launch import run_campaign
+    from harness.client import WorkerSettings
+
+    run_campaign(out, deadline, jobs, seed, WorkerSettings(python, timeout, int(memory)), parse_aim(**aim))

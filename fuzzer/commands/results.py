@@ -1,0 +1,71 @@
+"""`relayfuzz status` and `relayfuzz findings`."""
+
+from __future__ import annotations
+
+import collections
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fuzzer.options import FOLDER, Refusal
+
+if TYPE_CHECKING:
+    from corpus.store import Reader
+
+folder_argument = click.argument("folder", metavar="DIR", type=FOLDER)
+
+
+def _open(folder: Path) -> Reader:
+    from corpus.store import Reader, StoreError
+
+    try:
+        return Reader(folder)
+    except StoreError as error:
+        raise Refusal(str(error)) from error
+
+
+@click.command()
+@folder_argument
+def status(folder: Path) -> None:
+    """Say how far a campaign has got, and where its time went."""
+    from fuzzer.display import clock, ranked
+
+    with _open(folder) as store:
+        counters = collections.defaultdict(float, store.counters())
+        kinds = collections.Counter(summary["kind"] for summary in ranked(store.summaries()))
+        rows = {"Testing": store.fact("tvm"), "Seed": store.fact("seed")}
+        pending = store.count_pending()
+    seconds = {name.removeprefix("seconds "): value for name, value in counters.items() if "seconds" in name}
+    total = sum(seconds.values())
+    rows |= {
+        "Programs": f"{counters['programs']:,.0f}, in {counters['runs']:,.0f} runs of {counters['calls']:,.0f} calls",
+        "Failing runs": f"{counters['failing runs']:,.0f}, of which {pending} await reduction and "
+        f"{counters['unrepeatable failures']:.0f} did not happen again",
+        "Findings": ", ".join(
+            [str(kinds.total()), *(f"{kind} {count}" for kind, count in kinds.items())]
+        ).replace(",", ":", 1),
+        "Job time": ", ".join(
+            [clock(total), *(f"{value / (total or 1):.1%} {name}" for name, value in seconds.items())]
+        ),
+    }
+    if counters["errors of our own"]:
+        rows["Own errors"] = f"{counters['errors of our own']:.0f}, in {folder / 'errors.log'}"
+    for name, text in rows.items():
+        click.echo(f"{name:<14}{text}")
+
+
+@click.command()
+@folder_argument
+@click.option("--json", "as_json", is_flag=True, help="Print a list of the finding.json objects.")
+def findings(folder: Path, as_json: bool) -> None:
+    """List a campaign's findings, wrong results and crashes first."""
+    from fuzzer.display import print_findings, ranked
+
+    with _open(folder) as store:
+        summaries, hits = store.summaries(), store.hits()
+    if as_json:
+        click.echo(json.dumps(ranked(summaries), indent=2))
+    else:
+        print_findings(summaries, hits)

@@ -1,0 +1,81 @@
+"""Steps around known faults, so that they cost little time and hide nothing behind them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from minimizer.reductions.graph import keep_only
+from minimizer.subject import Subject
+from oracles.cause import Workaround
+from oracles.signature import Signature
+from oracles.trigger import Trigger, dataflow
+from program.case import Case, Config
+from program.choices import Choices
+from program.operators.spec import Undefined
+from program.serial import storable
+
+# The share of matching programs that may go on to hit the fault. Letting a few through measures the trigger.
+_TOLERATED_HITS = 0.03
+_TOLERATED_SURPRISES = 0.004  # the same for all programs, where no trigger saw the fault coming
+_MOST_CUTS = 8
+
+
+@storable
+@dataclass
+class Detour:
+    """One way to recognise a finding, with a record of how often it was right.
+
+    Without a trigger, it stands for the cases that hit the finding although no trigger matched.
+    """
+
+    finding: str
+    signature: Signature
+    trigger: Trigger | None
+    workaround: Workaround | None
+    exposures: int = 0  # runs that matched and went ahead
+    hits: int = 0
+
+    @property
+    def hit_rate(self) -> float:
+        # A new trigger is trusted until it has been measured; the lack of one is not.
+        return (self.hits + 1) / (self.exposures + 1) if self.trigger else self.hits / (self.exposures + 100)
+
+    def avoids(self, choices: Choices) -> bool:
+        tolerated = _TOLERATED_HITS if self.trigger else _TOLERATED_SURPRISES
+        return self.hit_rate > tolerated and not choices.chance(tolerated / self.hit_rate)
+
+
+def matching(case: Case, config: Config, detours: Sequence[Detour]) -> Iterator[tuple[int, list[int]]]:
+    """The position of each detour whose trigger is in this run, with the nodes that it matched."""
+    graph = dataflow(case.program, config.bound)
+    for position, detour in enumerate(detours):
+        trigger, workaround = detour.trigger, detour.workaround
+        if trigger and trigger.applies_to(config) and not (workaround and workaround.is_in(config)):
+            nodes = trigger.find(graph)
+            if nodes is not None:
+                yield position, nodes
+
+
+def step_around(case: Case, config: Config, detours: Sequence[Detour], choices: Choices) -> Case | None:
+    """The case under this config alone, changed so that it probably meets no known fault."""
+    avoided = [detour for detour in detours if detour.avoids(choices)]
+    for detour in avoided:
+        if detour.trigger is None and detour.workaround:
+            config = detour.workaround.apply(config)
+    case = replace(case, configs=(config,))
+    with contextlib.suppress(Undefined):
+        for _ in range(_MOST_CUTS):
+            position, nodes = next(matching(case, case.config, avoided), (None, []))
+            if position is None:
+                return case
+            if workaround := avoided[position].workaround:
+                case = replace(case, configs=(workaround.apply(case.config),))
+                continue
+            subject = Subject(case)
+            cut = [index for index in nodes if index in subject.computed][-1:]
+            if not cut or len(case.program.calls) == 1:
+                return None
+            case = keep_only(subject, set(subject.computed).difference(cut)).finish()
+    return None

@@ -1,0 +1,76 @@
+"""What a campaign shows: its progress on standard error, and its findings on standard output."""
+
+from __future__ import annotations
+
+import datetime
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from rich import box
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+_LOG_INTERVAL = 30  # seconds
+# Wrong results and crashes matter most.
+_KINDS = ("mismatch", "crash", "hang", "memory", "error", "unsupported")
+
+
+def clock(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=max(0, round(seconds))))
+
+
+class StatusLine:
+    """One line that a terminal keeps up to date. In a log, it is repeated now and then."""
+
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._live = (
+            Live(console=self._console, auto_refresh=False, transient=True) if sys.stderr.isatty() else None
+        )
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def show(self, status: str) -> None:
+        if self._live:
+            self._live.update(Text(status, style="bold"), refresh=True)
+        elif time.monotonic() - self._logged >= _LOG_INTERVAL:
+            self._logged = time.monotonic()
+            self.say(status)
+
+    def say(self, message: str) -> None:
+        self._console.print(message)
+
+
+def ranked(summaries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    return sorted(summaries, key=lambda summary: _KINDS.index(summary["kind"]))
+
+
+def print_findings(summaries: Sequence[Mapping[str, Any]], hits: Mapping[str, int]) -> None:
+    # Outside a terminal, each finding stays on one line for grep.
+    console = Console(width=None if sys.stdout.isatty() else 400, highlight=False)
+    if not summaries:
+        console.print("No findings.")
+        return
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column("Finding", no_wrap=True)
+    table.add_column("Calls", justify="right")
+    table.add_column("Hits", justify="right")
+    table.add_column("Title", overflow="fold")
+    for summary in ranked(summaries):
+        title = summary["title"].removeprefix("[Bug] ") + " (flaky)" * summary["flaky"]
+        table.add_row(summary["id"], str(len(summary["operators"])), str(hits[summary["id"]]), Text(title))
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -1,0 +1,77 @@
+"""A pool of processes, each with a fork server of its own, that run a campaign's tasks."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Any
+
+from harness.client import BrokenToolchain, OutOfTime, Worker, WorkerSettings
+from harness.worker.native import die_with_parent
+
+_worker: Worker | None = None  # of this job's process
+
+
+@dataclass(frozen=True)
+class Finished:
+    value: Any = None  # None if the task ran out of time, or failed
+    seconds: float = 0
+    error: str = ""  # a traceback of our own
+
+
+class Jobs:
+    def __init__(self, count: int, settings: WorkerSettings) -> None:
+        self.count, self._settings = count, settings
+        self._pool = self._new_pool()
+
+    def submit(self, seconds: float, task: Callable[..., Any], *arguments: Any) -> Future[Finished]:
+        """Call `task(worker, *arguments)`, for at most this long."""
+        # A process that starts now must not die of Ctrl-C before it can ignore it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return self._pool.submit(_perform, self._settings, time.time() + seconds, task, arguments)
+        except BrokenProcessPool:
+            self._pool = self._new_pool()
+            return self.submit(seconds, task, *arguments)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def close(self) -> None:
+        for process in multiprocessing.active_children():
+            process.kill()  # its fork server and that one's child die with it
+        self._pool.shutdown(cancel_futures=True)
+
+    def _new_pool(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _start_job)
+
+
+def _start_job() -> None:
+    die_with_parent()
+    os.setsid()  # signals from the terminal are for the campaign
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+def _perform(
+    settings: WorkerSettings, until: float, task: Callable[..., Any], arguments: tuple[Any, ...]
+) -> Finished:
+    global _worker
+    _worker = _worker or Worker(settings)
+    _ = _worker.build
+    began = time.monotonic()
+    _worker.deadline = began + until - time.time()
+    try:
+        return Finished(task(_worker, *arguments), time.monotonic() - began)
+    except OutOfTime:
+        return Finished(seconds=time.monotonic() - began)
+    except BrokenToolchain:
+        raise
+    except Exception:
+        return Finished(seconds=time.monotonic() - began, error=traceback.format_exc())

@@ -1,0 +1,96 @@
+"""Everything around the campaign loop: the checks before it, signals, progress and the closing table."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import random
+import signal
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from corpus.store import StoreError, Writer, check_usable
+from fuzzer.aiming import narrow_to_build
+from fuzzer.campaign import Campaign
+from fuzzer.display import StatusLine, clock, print_findings
+from fuzzer.jobs import Jobs
+from fuzzer.ledger import Ledger
+from fuzzer.machine import default_jobs
+from fuzzer.options import EnvironmentFault, Refusal
+from generators.cases import Aim
+from harness.client import BrokenToolchain, Worker, WorkerSettings
+from harness.self_test import executor_problems
+
+_WINDING_UP = 1.0  # seconds
+
+
+def run_campaign(
+    out: Path, deadline: float, jobs: int | None, seed: int | None, settings: WorkerSettings, aim: Aim
+) -> None:
+    # Each job has one core, on which further threads would only spin.
+    settings = replace(settings, environment={"TVM_NUM_THREADS": "1"})
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        check_usable(out)
+        with Worker(settings) as worker:
+            build, problems = worker.build, executor_problems(worker)
+        aim = narrow_to_build(aim, build.operators, problems)
+        with (
+            Writer(out) as store,
+            contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings)) as pool,
+        ):
+            seed = next(
+                each for each in (seed, store.fact("seed"), random.randrange(10**9)) if each is not None
+            )
+            store.set_fact("seed", seed)
+            store.set_fact("tvm", str(build))
+            ledger = Ledger(store)
+            click.echo(f"Testing {build}", err=True)
+            for executor, problem in problems.items():
+                click.echo(
+                    f"The {executor} executor is skipped, since it cannot add two vectors: {problem}",
+                    err=True,
+                )
+            verb = "Resuming" if ledger.counters["programs"] else "Starting"
+            click.echo(f"{verb} the campaign in {out} with seed {seed}, {pool.count} at a time", err=True)
+            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout))
+            print_findings(store.summaries(), store.hits())
+            _conclude(ledger, out)
+    except StoreError as error:
+        raise Refusal(str(error)) from error
+    except BrokenToolchain as error:
+        raise EnvironmentFault(str(error)) from error
+    except (OSError, sqlite3.Error) as error:
+        raise click.ClickException(f"The campaign stopped: {error}. Run it again to resume.") from error
+
+
+def _watch(campaign: Campaign) -> None:
+    def stop(*_: object) -> None:
+        campaign.stopped = True
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+    with StatusLine() as line:
+        campaign.run(
+            on_finding=lambda report: line.say(f"{report.id}  {report.title}"),
+            on_tick=lambda: line.show(f"{clock(campaign.seconds_left)} left: {_progress(campaign.ledger)}"),
+        )
+
+
+def _progress(ledger: Ledger) -> str:
+    return (
+        f"{ledger.counters['programs']:,.0f} programs, {len(ledger.findings)} findings, "
+        f"{len(ledger.pending)} failures awaiting reduction"
+    )
+
+
+def _conclude(ledger: Ledger, out: Path) -> None:
+    click.echo(f"\n{_progress(ledger)}. The same command resumes.", err=True)
+    if ledger.findings:
+        click.echo(f"Each report is {out / 'findings'}/<finding>/report.md", err=True)
+    if errors := ledger.counters["errors of our own"]:
+        click.echo(f"relayfuzz itself failed {errors:.0f} times; see {out / 'errors.log'}", err=True)

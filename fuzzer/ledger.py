@@ -1,0 +1,149 @@
+"""What a campaign knows: its findings, the ways around them, and the failures that await reduction."""
+
+from __future__ import annotations
+
+import collections
+from dataclasses import dataclass, replace
+
+from corpus.store import Writer
+from fuzzer.detours import Detour
+from fuzzer.tasks import Ending, Exploration, Reduced, Suspect
+from minimizer.report import Report
+from oracles.cause import Cause
+from oracles.signature import FailureKind, Signature
+from program.case import Case
+from program.serial import storable
+
+
+@storable
+@dataclass
+class Finding:
+    cause: Cause
+    case: Case
+    report: Report
+    detours: tuple[Detour, ...] = ()
+    hits: int = 1
+
+
+class Ledger:
+    """Every change goes to the store too, and lasts from the next `commit`."""
+
+    def __init__(self, store: Writer) -> None:
+        self.store = store
+        self.findings: dict[str, Finding] = {finding.report.id: finding for finding in store.findings()}
+        self.pending: dict[int, Suspect] = store.pending()
+        self.counters = collections.defaultdict(float, store.counters())
+        # It only grows, so a position in it stays good while a task runs.
+        self.detours = [detour for finding in self.findings.values() for detour in finding.detours]
+        # Hits that no trigger saw coming: a case to learn from, and the seconds that such cases have cost.
+        self.surprises: dict[Signature, tuple[Suspect, float]] = {}
+        self._changed: set[str] = set()
+
+    @property
+    def causes(self) -> dict[str, Cause]:
+        return {
+            name: finding.cause for name, finding in self.findings.items() if not finding.report.duplicate_of
+        }
+
+    def commit(self) -> None:
+        for name in sorted(self._changed, key=list(self.findings).index):
+            finding = self.findings[name]
+            self.store.save_finding(finding.report.summary(), finding.hits, finding)
+        self._changed.clear()
+        self.store.set_counters(self.counters)
+        self.store.commit()
+
+    def add_exploration(self, done: Exploration, seconds: float) -> None:
+        self.counters["programs"] += bool(done.runs)
+        self.counters["runs"] += done.runs
+        self.counters["calls"] += done.calls
+        for position in done.exposed:
+            self.detours[position].exposures += 1
+        if done.complaint:
+            self.add_own_error(f"TVM refused a generated program:\n{done.complaint}")
+        repeated = done.failing_seconds if done.suspect and self._add_failure(done.suspect, done) else 0
+        self.counters["seconds exploring"] += seconds - repeated
+        self.counters["seconds on known faults"] += repeated
+
+    def add_reduction(self, number: int | None, reduced: Reduced, seconds: float) -> Report | None:
+        """Settle a pending failure, or a surprise if there is no number. Gives the report of a new finding."""
+        if number is not None:
+            del self.pending[number]
+            self.store.remove_pending(number)
+        cause, known = reduced.cause, reduced.finding
+        if cause and not known:  # another job may have found it meanwhile
+            known = next((name for name, old in self.causes.items() if old.explains(cause)), "")
+            known = known or (
+                reduced.report.id if reduced.report and reduced.report.id in self.findings else ""
+            )
+        self.counters["unrepeatable failures"] += reduced.ending is Ending.UNREPEATABLE
+        self.counters["seconds on known faults" if known else "seconds reducing"] += seconds
+        if known:
+            self._hit(known, count=number is not None)
+            if cause:
+                self._learn(known, cause)
+        elif cause and reduced.case and reduced.report:
+            self._add_finding(Finding(cause, reduced.case, reduced.report))
+            return reduced.report
+        return None
+
+    def add_own_error(self, text: str) -> None:
+        self.counters["errors of our own"] += 1
+        self.store.log_error(text)
+
+    def _add_failure(self, suspect: Suspect, done: Exploration) -> bool:
+        """Returns whether the failure was known already."""
+        self.counters["failing runs"] += 1
+        signature = suspect.signature
+        detours = [self.detours[position] for position in done.recognised]
+        if not detours and signature.names_cause:
+            detours = [d for d in self.detours if d.signature == signature and d.trigger is None]
+            if detours:
+                smallest, cost = self.surprises.get(signature, (suspect, 0))
+                smallest = min(suspect, smallest, key=lambda each: len(each.case.program.calls))
+                self.surprises[signature] = smallest, cost + done.failing_seconds
+            elif any(each.signature == signature for each in self.pending.values()):
+                return True
+        if not detours:
+            self.pending[self.store.add_pending(suspect)] = suspect
+            return False
+        for detour in detours:
+            detour.hits += 1
+        self._hit(detours[0].finding, operator=done.named_operator)
+        return True
+
+    def _add_finding(self, finding: Finding) -> None:
+        name = finding.report.id
+        self.store.write_folder(name, finding.report.files())
+        self.findings[name] = finding
+        self._changed.add(name)
+        self._learn(name, finding.cause)
+
+    def _hit(self, name: str, count: bool = True, operator: str = "") -> None:
+        finding = self.findings[name]
+        finding.hits += count
+        self._changed.add(name)
+        report = finding.report
+        if operator and operator not in (*report.operators, *report.also_affected):
+            finding.report = replace(report, also_affected=tuple(sorted((*report.also_affected, operator))))
+            # A report that the user has taken away stays away.
+            if (self.store.folder / "findings" / name).is_dir():
+                self.store.write_folder(name, finding.report.files())
+
+    def _learn(self, name: str, cause: Cause) -> None:
+        """Add another way in which the finding shows."""
+        finding = self.findings[name]
+        first = finding.cause
+        configs = tuple(dict.fromkeys(first.trigger.configs + cause.trigger.configs))
+        for trigger in (replace(cause.trigger, configs=configs), None):
+            if not any((old.signature, old.trigger) == (cause.signature, trigger) for old in finding.detours):
+                detour = Detour(name, cause.signature, trigger, cause.workaround or first.workaround)
+                finding.detours += (detour,)
+                self.detours.append(detour)
+        operators = cause.trigger.operators
+        if (
+            len(operators) == 1
+            and first.signature.kind != FailureKind.HANG
+            and len(first.trigger.operators) == 1
+        ):
+            self._hit(name, count=False, operator=operators[0])

@@ -1,0 +1,163 @@
+"""The work of a campaign, as functions from plain data to plain data that can run in any process."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from fuzzer.detours import Detour, matching, step_around
+from generators.cases import Aim, numbered_case
+from harness.client import OutOfTime, Worker
+from harness.outcome import Status
+from minimizer.examiner import Examiner
+from minimizer.investigation import Investigation
+from minimizer.report import Report
+from oracles.cause import Cause
+from oracles.signature import FailureKind, Signature
+from oracles.tvm_text import parse_error
+from oracles.values import Reference
+from oracles.verdict import Failure, Trial, judge
+from program.case import Case, Config
+from program.choices import Choices
+from program.operators.spec import Undefined
+from program.script import Script
+from program.serial import storable
+
+# Generated programs build in well under a second. What takes longer is set aside, and later given the
+# whole of --timeout.
+_SUSPICIOUSLY_SLOW = 10.0
+_LONGEST_REDUCTION = 90.0
+_FLAKY_TRIES = 4
+
+
+@storable
+@dataclass(frozen=True)
+class Suspect:
+    """A failure that has not been reduced. Its second config, if it has one, passed."""
+
+    case: Case
+    signature: Signature
+
+
+@dataclass
+class Exploration:
+    calls: int = 0
+    runs: int = 0
+    exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
+    suspect: Suspect | None = None
+    recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
+    named_operator: str = ""  # the operator that the error's message names
+    failing_seconds: float = 0
+    complaint: str = ""  # TVM refused our program, which is our own fault
+
+
+def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[Detour]) -> Exploration:
+    """Run one program under its configs, as far as the first failure."""
+    done = Exploration()
+    try:
+        drawn = numbered_case(seed, number, aim)
+    except Undefined:
+        return done
+    choices = Choices.seeded(seed, number, "detours")
+    reference = Reference(drawn)
+    passed: tuple[Config, ...] = ()
+    for config in drawn.configs:
+        case = step_around(drawn, config, detours, choices)
+        if case is None:
+            continue
+        if case.program is not reference.case.program:
+            reference, passed = Reference(case), ()
+        began = time.monotonic()
+        timeout = min(worker.settings.timeout, _SUSPICIOUSLY_SLOW)
+        outcome = worker.run(case, case.config, timeout=timeout, full_exit=choices.chance(0.2))
+        failure = judge(Trial(case.config, outcome, reference))
+        matched = [position for position, _ in matching(case, case.config, detours)]
+        done.runs += 1
+        done.calls += len(case.program.calls)
+        done.exposed += matched + _blanket_exposures(case.config, detours)
+        if failure is None:
+            passed = (case.config,) * (outcome.status is Status.OK)
+        elif failure.signature.early_phase and outcome.status is Status.ERROR:
+            done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
+            break
+        else:
+            done.suspect = Suspect(replace(case, configs=(case.config, *passed)), failure.signature)
+            done.recognised = [each for each in matched if detours[each].signature == failure.signature]
+            words = parse_error(outcome.log).message.split()
+            done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
+            done.failing_seconds = time.monotonic() - began
+            break
+    return done
+
+
+def _blanket_exposures(config: Config, detours: Sequence[Detour]) -> list[int]:
+    blanket = ((position, detour.workaround) for position, detour in enumerate(detours) if not detour.trigger)
+    return [position for position, workaround in blanket if workaround and not workaround.is_in(config)]
+
+
+class Ending(Enum):
+    NEW = auto()
+    KNOWN = auto()
+    UNREPEATABLE = auto()
+
+
+@dataclass(frozen=True)
+class Reduced:
+    ending: Ending
+    finding: str = ""  # the known one
+    cause: Cause | None = None
+    case: Case | None = None
+    report: Report | None = None
+
+
+def reduce(worker: Worker, suspect: Suspect, detours: Sequence[Detour], causes: dict[str, Cause]) -> Reduced:
+    """Reduce a failure until it proves to be a known one, or else to the end."""
+
+    def recognise(case: Case) -> str | None:
+        alike = [detour for detour in detours if detour.signature == suspect.signature]
+        return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
+
+    if finding := recognise(suspect.case):
+        return Reduced(Ending.KNOWN, finding)
+    investigation = _open(worker, suspect)
+    if investigation is None:
+        return Reduced(Ending.UNREPEATABLE)
+    deadline = worker.deadline
+    if suspect.signature.kind != FailureKind.HANG:
+        worker.deadline = min(deadline, time.monotonic() + _LONGEST_REDUCTION)
+    with contextlib.suppress(OutOfTime):
+        investigation.reduce()
+    worker.deadline = deadline
+    if time.monotonic() >= deadline:
+        raise OutOfTime
+
+    def explain() -> str | None:
+        return next(
+            (finding for finding, cause in causes.items() if cause.explains(investigation.cause())), None
+        )
+
+    named = (d.finding for d in detours if d.signature.names_cause and d.signature == suspect.signature)
+    finding = next(named, None) or recognise(investigation.case)
+    for step in (investigation.blame, investigation.survey):
+        if finding is None:
+            step()
+            finding = explain()
+    if finding:
+        return Reduced(Ending.KNOWN, finding, investigation.cause())
+    if not investigation.confirm():
+        return Reduced(Ending.UNREPEATABLE)
+    return Reduced(Ending.NEW, "", investigation.cause(), investigation.case, investigation.report())
+
+
+def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
+    examiner = Examiner([worker], suspect.signature)
+    examiner.full_exit = suspect.signature.kind == FailureKind.CRASH
+    first = examiner.examine(suspect.case)
+    failure = first if isinstance(first, Failure) else None
+    if failure is None and suspect.signature.kind != FailureKind.HANG:
+        examiner.tries = _FLAKY_TRIES
+        failure = examiner.failure(suspect.case)
+    return Investigation(suspect.case, failure, examiner) if failure else None
