@@ -27,11 +27,12 @@ COPY, INFER, COPY_REST, MERGE, SPLIT = 0, -1, -2, -3, -4
 
 def _shape_of(data: np.ndarray, dtype: str = "int32") -> np.ndarray:
     require(dtype in NUMBERS, "not a numeric dtype")
+    require(data.ndim > 0, "TVM types the shape of a scalar as a scalar, whose value is not documented")
     return np.array(data.shape, np.int64)
 
 
 def _ndarray_size(data: np.ndarray, dtype: str = "int32") -> np.ndarray:
-    return _shape_of(data, dtype).prod()
+    return _shape_of(data.reshape(-1), dtype)[0]
 
 
 def _draw_measure(ranks: range, site: Site) -> Draft:

@@ -36,6 +36,7 @@ def _slices(
     slice_mode: str = "end",
 ) -> tuple[slice, ...]:
     require(slice_mode in ("end", "size"), "no such mode")
+    require_fits(np.array(begin + end + strides, object), "int64")
     if axes is None:
         axes, strides = tuple(range(len(begin))), strides + (1,) * (len(begin) - len(strides))
     require(checked_axes(axes, len(shape)) == axes, "negative axes are not documented")
