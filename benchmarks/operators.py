@@ -11,6 +11,8 @@ import click
 from generators.programs import Vocabulary, draw_program
 from harness.client import Worker
 from harness.outcome import Status
+from oracles.signature import sign
+from oracles.tvm_text import parse_error
 from oracles.values import Reference
 from program.case import Config
 from program.choices import Choices
@@ -25,8 +27,7 @@ CONFIG = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",))
 def disagreement(worker: Worker, case) -> tuple[str, str] | None:
     outcome = worker.run(case, CONFIG)
     if outcome.status is not Status.OK:
-        lines = outcome.log.strip().splitlines() or [""]
-        return f"{outcome.status} in {outcome.phase}: {lines[-1][:110]}", "\n".join(lines[-4:])[-700:]
+        return str(sign(outcome)), parse_error(outcome.log).message[:700] if not outcome.signal else ""
     if difference := Reference(case).compare(CONFIG, outcome.result):
         expected = getattr(difference.expected, "array", difference.expected)
         return f"wrong {difference.aspect}", f"expected {expected!r:.400}\nactual {difference.actual!r:.400}"

@@ -17,7 +17,7 @@ from program.operators.spec import Undefined
 from program.serial import storable
 
 # The share of matching programs that may go on to hit the fault. Letting a few through measures the trigger.
-_TOLERATED_HITS = 0.03
+_TOLERATED_HITS = 0.06
 _TOLERATED_SURPRISES = 0.004  # the same for all programs, where no trigger saw the fault coming
 _MOST_CUTS = 8
 

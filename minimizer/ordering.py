@@ -40,7 +40,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         sum(tensor.shape.count(None) for tensor in sources),
         sum(_rank(dtype, DTYPES) for dtype in (*(t.dtype for t in sources), *_named_dtypes(calls))),
         sum(array.size for array in values),
-        sum(array.ndim for array in values),
+        sum(abs(array.ndim - 1) for array in values),
         sum(_magnitude(value) for call in calls for value in call.attrs.values()),
         sum(map(value_complexity, values)),
         sum(not _NEUTRAL_NAME.fullmatch(name) for name in names),

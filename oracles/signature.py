@@ -35,6 +35,9 @@ _GO_BETWEEN = re.compile(
 _GO_BETWEEN_FILE = re.compile(
     r"/tvm/(_ffi|runtime|ir|tir|te(?!/hybrid))/|/tvm/topi/(utils|broadcast|math)\.py"
 )
+_GO_BETWEEN_SOURCE = re.compile(
+    r"/include/tvm/(?!topi/)|/src/(node|ir|tir/ir|tir/op)/|/src/runtime/\w+\.cc|/const_fold\.h|/src/te/tensor"
+)
 _REFUSAL = re.compile(
     r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported|only supports?|cannot find ShapeFunc",
     re.I,
@@ -49,7 +52,7 @@ _LEADING_WORDS = 12
 class Signature:
     kind: str  # a `FailureKind`
     check: str = ""  # the failed condition or the start of the message, without what varies between runs
-    site: str = ""  # the innermost function that is no go-between
+    site: str = ""  # the innermost file or function that is no go-between
     early_phase: str = ""  # set when the module never got past the type checker
 
     @property
@@ -86,8 +89,15 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
     # Where a pass spoiled the types, the checker's complaint depends on the program around the damage.
     if error.type == "DiagnosticError" and not early:
         return Signature(FailureKind.ERROR, error.type)
-    site = next(iter(_suspects(error.native)), "") or _python_site(error)
-    return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), site, early)
+    return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), _error_site(error), early)
+
+
+def _error_site(error: Error) -> str:
+    if "Assert fail" in error.message:  # any kernel checks its arguments this way, whatever spoiled them
+        return ""
+    if error.check_file and not _GO_BETWEEN_SOURCE.search(error.check_file):
+        return PurePosixPath(error.check_file).name
+    return next(iter(_suspects(error.native)), "") or _python_site(error)
 
 
 def stable_text(message: str) -> str:

@@ -48,8 +48,10 @@ class Trigger:
 
     @cached_property
     def widened(self) -> Trigger:
-        """The same pattern for every operator of the same families."""
-        nodes = (tuple(trait for trait in traits if not trait.startswith("op=")) for traits in self.nodes)
+        """The same pattern for every operator of the same families, at any rank."""
+        nodes = (
+            tuple(trait for trait in traits if not trait.startswith(("op=", "rank"))) for traits in self.nodes
+        )
         return replace(self, nodes=tuple(nodes))
 
     @property
@@ -135,7 +137,10 @@ def _traits(program: Program, node: Node) -> Iterator[str]:
             yield from (f"{role} {trait}" for trait in _dtype_traits(tensor.dtype))
             if not tensor.is_static:
                 yield f"{role} dynamic"
-    defaults = spec.defaults if (spec := registry().get(node.name)) else {}
+    spec = registry().get(node.name)
+    for data in operands[spec.data if spec else 0 :][:1] if node.name != ANY_OPERATOR else ():
+        yield from (f"rank>={rank}" for rank in range(2, len(data.shape) + 1)) if data.shape else ["rank=0"]
+    defaults = spec.defaults if spec else {}
     for name, value in node.attrs.items():
         if "dtype" not in name and name in defaults and defaults[name] != value:
             yield f"{name}={value}" if isinstance(value, str) else name

@@ -152,8 +152,8 @@ class _Call:
             return 0
         terms = self._invoke(self.spec.terms, self.wide) if self.spec.terms else 1
         epsilon = max(float(np.finfo(array.dtype).eps) for array in floats)
-        # Rounding errors add up like a random walk.
-        return self.caution.factor * self.spec.rounding * math.sqrt(max(terms, 1)) * epsilon
+        # Rounding errors add up like a random walk, except that equal terms all round the same way.
+        return self.caution.factor * self.spec.rounding * max(math.sqrt(terms), terms / 16, 1) * epsilon
 
     def _own_error(self, wide: np.ndarray, array: np.ndarray, error: float) -> np.ndarray:
         info = np.finfo(array.dtype)

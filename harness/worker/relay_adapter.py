@@ -75,6 +75,14 @@ def to_numpy(value: Any) -> Any:
     return None
 
 
+def _fingerprint(mod: Any) -> Any:
+    # The module's own attributes, such as its executor, cannot all be hashed.
+    try:
+        return sorted(tvm.ir.structural_hash(function, True) for function in mod.functions.values())
+    except tvm.TVMError:
+        return object()
+
+
 def _trace_passes(record: Record) -> None:
     """Record each pass as it begins, and as it ends with whether it changed the module."""
     hashes = []
@@ -83,10 +91,10 @@ def _trace_passes(record: Record) -> None:
     class Tracer:
         def run_before_pass(self, mod: Any, info: Any) -> None:
             record("pass", [str(info.name), None])
-            hashes.append(tvm.ir.structural_hash(mod, True))
+            hashes.append(_fingerprint(mod))
 
         def run_after_pass(self, mod: Any, info: Any) -> None:
-            record("pass", [str(info.name), hashes.pop() != tvm.ir.structural_hash(mod, True)])
+            record("pass", [str(info.name), hashes.pop() != _fingerprint(mod)])
 
     context = tvm.transform.PassContext
     context.__init__ = functools.partialmethod(context.__init__, instruments=[Tracer()])

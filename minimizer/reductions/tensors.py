@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
 from program.editing import Editor
 from program.ir import Kind
@@ -114,13 +115,14 @@ def _substitute(old: Any, new: Any, name: str, value: Any) -> Any:
 
 
 def drop_axes(subject: Subject) -> Iterator[Editor]:
-    """(2, 3, 4) becomes (3, 4)."""
+    """(2, 3, 4) becomes (3, 4). A scalar becomes a vector, so that one that stays is one that matters."""
     arrays = sources(subject)
+    inputs = [index for index in arrays if subject.nodes[index].kind is Kind.VAR]
+    yield from (_changed(subject, np.atleast_1d, only=chunk) for chunk in chunks(inputs[:_FEW_SOURCES]))
     rank = max((array.ndim for array in arrays.values()), default=0)
     for axis in range(-rank, 0):
 
         def drop(array: np.ndarray, axis: int = axis) -> np.ndarray:
-            # A scalar is an odd case of its own, and a vector says more clearly that the rank is no matter.
             return array.take(0, axis) if array.ndim >= max(2, -axis) and array.size else array
 
         yield _changed(subject, drop)

@@ -44,11 +44,6 @@ def factors(rows: np.ndarray, dtype: str) -> np.ndarray:
     return rows
 
 
-def chained_terms(count: int) -> int:
-    """Equal terms all round the same way, so the error of a long chain outgrows a random walk's."""
-    return max(count, (count // 16) ** 2)
-
-
 def _reduced_axes(rank: int, axis: _Axis, exclude: Any) -> tuple[int, ...]:
     if axis is None:
         require(not exclude, "there are no axes to exclude")
@@ -70,7 +65,7 @@ def _reduce(fold: Fold, x: np.ndarray, dtype: str, axes: Sequence[int], keepdims
 
 
 def _terms(x: np.ndarray, *_: np.ndarray, axis: _Axis, exclude: Any, **attrs: Any) -> int:
-    return chained_terms(math.prod(x.shape[each] for each in _reduced_axes(x.ndim, axis, exclude)))
+    return math.prod(x.shape[each] for each in _reduced_axes(x.ndim, axis, exclude))
 
 
 def _draw_axes(site: Site, data: Operand, ordered: bool = False) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from program.ir import Attrs
 from program.operators.casts import convert
-from program.operators.reductions import WITH_AXES, Fold, chained_terms, draw_flag, factors, summands
+from program.operators.reductions import WITH_AXES, Fold, draw_flag, factors, summands
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS
@@ -40,7 +40,7 @@ def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None, 
         return np.moveaxis(step.accumulate(rows, -1), -1, axis or 0)
 
     def terms(x: np.ndarray, axis: int | None, **attrs: Any) -> int:
-        return chained_terms(x.size if axis is None else x.shape[axis])
+        return x.size if axis is None else x.shape[axis]
 
     def draw(site: Site) -> Draft:
         choices = site.choices
