@@ -115,7 +115,11 @@ class _Lifter:
         attrs = call.attrs
         if attrs is None or self.types_only:
             return {"attrs_type": ""}
-        values = {str(name): attrs[name] for name in attrs.keys()}  # noqa: SIM118
+        if isinstance(attrs, tvm.ir.Attrs):
+            values = {str(name): attrs[name] for name in attrs.keys()}  # noqa: SIM118
+        else:  # Python has no class for some, such as those of the adaptive pools over one axis
+            names = [str(field.name) for field in tvm.ir.Attrs.list_field_info(attrs)]
+            values = {name: getattr(attrs, name) for name in names}
         for name, value in values.items():
             operands = enumerate(call.args if isinstance(value, relay.Expr) else ())
             repeated = [index for index, operand in operands if tvm.ir.structural_equal(operand, value, True)]
