@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from minimizer.reductions.graph import keep_only
 from minimizer.subject import Subject
 from oracles.cause import Workaround
-from oracles.signature import Signature
+from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger, dataflow
 from program.case import Case, Config
 from program.choices import Choices
@@ -41,6 +41,11 @@ class Detour:
     def hit_rate(self) -> float:
         # A new trigger is trusted until it has been measured; the lack of one is not.
         return (self.hits + 1) / (self.exposures + 1) if self.trigger else self.hits / (self.exposures + 100)
+
+    def covers(self, signature: Signature) -> bool:
+        """Whether a run that matches the trigger and fails like this has hit the finding."""
+        always_fails = self.trigger is not None and self.trigger.fits_any_program and self.hit_rate > 0.5
+        return signature == self.signature or (always_fails and signature.kind != FailureKind.MISMATCH)
 
     def avoids(self, choices: Choices) -> bool:
         tolerated = _TOLERATED_HITS if self.trigger else _TOLERATED_SURPRISES

@@ -68,7 +68,7 @@ def print_findings(summaries: Sequence[Mapping[str, Any]], hits: Mapping[str, in
     table.add_column("Calls", justify="right")
     table.add_column("Hits", justify="right")
     table.add_column("Title", overflow="fold")
-    for summary in ranked(summaries):
+    for summary in ranked([each for each in summaries if not each["duplicate_of"]]):
         title = summary["title"].removeprefix("[Bug] ") + " (flaky)" * summary["flaky"]
         table.add_row(summary["id"], str(len(summary["operators"])), str(hits[summary["id"]]), Text(title))
     with console.capture() as captured:

@@ -83,7 +83,7 @@ def _watch(campaign: Campaign) -> None:
 
 def _progress(ledger: Ledger) -> str:
     return (
-        f"{ledger.counters['programs']:,.0f} programs, {len(ledger.findings)} findings, "
+        f"{ledger.counters['programs']:,.0f} programs, {len(ledger.causes)} findings, "
         f"{len(ledger.pending)} failures awaiting reduction"
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 from dataclasses import dataclass, replace
+from typing import Any
 
 from corpus.store import Writer
 from fuzzer.detours import Detour
@@ -72,7 +73,14 @@ class Ledger:
             self.store.remove_pending(number)
         cause, known = reduced.cause, reduced.finding
         if cause and not known:  # another job may have found it meanwhile
-            known = next((name for name, old in self.causes.items() if old.explains(cause)), "")
+            known = next(
+                (
+                    name
+                    for name, old in self.causes.items()
+                    if old.explains(cause) and not cause.supersedes(old)
+                ),
+                "",
+            )
             known = known or (
                 reduced.report.id if reduced.report and reduced.report.id in self.findings else ""
             )
@@ -118,6 +126,17 @@ class Ledger:
         self.findings[name] = finding
         self._changed.add(name)
         self._learn(name, finding.cause)
+        for older, cause in self.causes.items():
+            if finding.cause.supersedes(cause) and cause.explains(finding.cause):
+                self._revise(older, duplicate_of=name)
+
+    def _revise(self, name: str, **changes: Any) -> None:
+        finding = self.findings[name]
+        finding.report = replace(finding.report, **changes)
+        self._changed.add(name)
+        # A report that the user has taken away stays away.
+        if (self.store.folder / "findings" / name).is_dir():
+            self.store.write_folder(name, finding.report.files())
 
     def _hit(self, name: str, count: bool = True, operator: str = "") -> None:
         finding = self.findings[name]
@@ -125,10 +144,7 @@ class Ledger:
         self._changed.add(name)
         report = finding.report
         if operator and operator not in (*report.operators, *report.also_affected):
-            finding.report = replace(report, also_affected=tuple(sorted((*report.also_affected, operator))))
-            # A report that the user has taken away stays away.
-            if (self.store.folder / "findings" / name).is_dir():
-                self.store.write_folder(name, finding.report.files())
+            self._revise(name, also_affected=tuple(sorted((*report.also_affected, operator))))
 
     def _learn(self, name: str, cause: Cause) -> None:
         """Add another way in which the finding shows."""
@@ -137,9 +153,12 @@ class Ledger:
         configs = tuple(dict.fromkeys(first.trigger.configs + cause.trigger.configs))
         for trigger in (replace(cause.trigger, configs=configs), None):
             if not any((old.signature, old.trigger) == (cause.signature, trigger) for old in finding.detours):
-                detour = Detour(name, cause.signature, trigger, cause.workaround or first.workaround)
+                detour = Detour(name, cause.signature, trigger, cause.workaround)
                 finding.detours += (detour,)
                 self.detours.append(detour)
+        for detour in finding.detours:
+            if detour.trigger is None:
+                detour.workaround = detour.workaround or cause.workaround
         operators = cause.trigger.operators
         if (
             len(operators) == 1

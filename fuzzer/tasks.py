@@ -12,6 +12,7 @@ from fuzzer.detours import Detour, matching, step_around
 from generators.cases import Aim, numbered_case
 from harness.client import OutOfTime, Worker
 from harness.outcome import Status
+from harness.self_test import SIMPLEST_CASE
 from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
 from minimizer.report import Report
@@ -85,7 +86,7 @@ def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[
             break
         else:
             done.suspect = Suspect(replace(case, configs=(case.config, *passed)), failure.signature)
-            done.recognised = [each for each in matched if detours[each].signature == failure.signature]
+            done.recognised = [each for each in matched if detours[each].covers(failure.signature)]
             words = parse_error(outcome.log).message.split()
             done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
             done.failing_seconds = time.monotonic() - began
@@ -117,7 +118,7 @@ def reduce(worker: Worker, suspect: Suspect, detours: Sequence[Detour], causes: 
     """Reduce a failure until it proves to be a known one, or else to the end."""
 
     def recognise(case: Case) -> str | None:
-        alike = [detour for detour in detours if detour.signature == suspect.signature]
+        alike = [detour for detour in detours if detour.covers(suspect.signature)]
         return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
 
     if finding := recognise(suspect.case):
@@ -135,12 +136,13 @@ def reduce(worker: Worker, suspect: Suspect, detours: Sequence[Detour], causes: 
         raise OutOfTime
 
     def explain() -> str | None:
-        return next(
-            (finding for finding, cause in causes.items() if cause.explains(investigation.cause())), None
-        )
+        cause = investigation.cause()
+        named = (d.finding for d in detours if d.signature.names_cause and d.signature == cause.signature)
+        older = (name for name, old in causes.items() if old.explains(cause) and not cause.supersedes(old))
+        return next(named, None) or next(older, None)
 
-    named = (d.finding for d in detours if d.signature.names_cause and d.signature == suspect.signature)
-    finding = next(named, None) or recognise(investigation.case)
+    finding = recognise(investigation.case)
+    # A known fault is blamed again too: this form of it may have a workaround that the first had not.
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()
@@ -154,6 +156,10 @@ def reduce(worker: Worker, suspect: Suspect, detours: Sequence[Detour], causes: 
 
 def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     examiner = Examiner([worker], suspect.signature)
+    # A config that fails on every program does so in many ways. The simplest program stands for them all.
+    control = replace(SIMPLEST_CASE, configs=(replace(suspect.case.config, bound=()),))
+    if isinstance(result := examiner.examine(control), Failure):
+        return Investigation(control, result, examiner)
     examiner.full_exit = suspect.signature.kind == FailureKind.CRASH
     first = examiner.examine(suspect.case)
     failure = first if isinstance(first, Failure) else None

@@ -11,11 +11,11 @@ from program.ir import Kind, Node, Program
 from program.types import TensorType
 
 _INPUT = np.array([1, 2], "float32")
-_DOUBLING = Case(
+SIMPLEST_CASE = Case(
     Program(
         (
             Node(Kind.VAR, name="x", type=TensorType.of(_INPUT)),
-            Node(Kind.CALL, (0, 0), "add"),
+            Node(Kind.CALL, (0, 0), "add", type=TensorType.of(_INPUT)),
             Node(Kind.FUNCTION, (0, 1)),
         ),
         {"main": 2},
@@ -30,7 +30,7 @@ def executor_problems(worker: Worker) -> dict[str, str]:
         raise BrokenToolchain(f"{worker.build} was built without LLVM. Rebuild it with USE_LLVM=ON.")
     problems = {}
     for executor in EXECUTORS:
-        outcome = worker.run(_DOUBLING, Config(executor))
+        outcome = worker.run(SIMPLEST_CASE, Config(executor))
         if outcome.status in (Status.TIMEOUT, Status.MEMORY):
             problems[executor] = f"it passes the limit that --{outcome.status} sets; raise that"
         elif outcome.status is not Status.OK:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from harness.outcome import Outcome, Status
 from minimizer.examiner import Examiner
 from oracles.cause import Workaround
+from oracles.signature import Signature
 from oracles.verdict import Failure
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Step, can_execute
 
@@ -67,7 +68,8 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         workaround = Workaround(disabled=(name,))
         if _cures(examiner, case, config, workaround):
             return name, workaround
-    return inside, None
+    # A TIR pass that cannot be turned off mostly just notices what an operator's code got wrong.
+    return None if inside and inside.startswith("tir.") else inside, None
 
 
 def missing_pass(examiner: Examiner, case: Case, config: Config, grid: Grid) -> Workaround | None:
@@ -91,12 +93,12 @@ def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaroun
     )
 
 
-def survey(examiner: Examiner, case: Case, config: Config) -> Grid:
-    """Try the case on each executor that takes it, at each level."""
+def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, tuple[Signature, ...]]:
+    """Try the case on each executor that takes it, at each level. Also gives the other failures seen."""
     executors = [
         name for name in dict.fromkeys((*EXECUTORS, config.executor)) if can_execute(name, case.program)
     ]
-    cells = []
+    cells, others = [], []
     for executor in [name for name in executors if name] if config.executor else [None]:
         for level in OPT_LEVELS:
             variant = replace(config, executor=executor, opt_level=level)
@@ -110,4 +112,5 @@ def survey(examiner: Examiner, case: Case, config: Config) -> Grid:
                 else Cell.FAILS_OTHERWISE
             )
             cells.append((executor or "passes alone", level, str(cell)))
-    return tuple(cells)
+            others += [result.signature] if isinstance(result, Failure) and cell != Cell.FAILS else []
+    return tuple(cells), tuple(dict.fromkeys(others))

@@ -80,9 +80,9 @@ class Driver:
             self.tests += len(batch)
             results = self.tester.still_fail([subject.case for _, subject, _ in batch])
             for (position, subject, key), failure in zip(batch, results, strict=True):
+                self._tried.add(key)
                 if failure and self._accept(subject, reduction, failure):
                     return position
-                self._tried.add(key)
         return None
 
     def _admitted(self, reduction: Reduction, start: int) -> Iterator[tuple[int, Subject, bytes]]:

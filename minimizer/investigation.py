@@ -15,7 +15,7 @@ from minimizer.reductions import DETAILS, GRAPH
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, pattern, reproducer
 from oracles.cause import Cause, Workaround
-from oracles.signature import FailureKind
+from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from oracles.verdict import Failure
 from program.case import Case, Config
@@ -45,6 +45,7 @@ class Investigation:
         self.culprit: str | None = None
         self.workaround: Workaround | None = None
         self.grid: Grid = ()
+        self.companions: tuple[Signature, ...] = ()
         self.fresh_runs: list[bool] = []  # whether each run of `repro.py` failed as it should
         self.flaky = examiner.tries > 1
         # The smallest case that is known to fail within the user's own limits, and how it fails.
@@ -70,7 +71,7 @@ class Investigation:
 
     def survey(self) -> None:
         config = self._whole_config()
-        self.grid = culprit.survey(self.examiner, self.case, config)
+        self.grid, self.companions = culprit.survey(self.examiner, self.case, config)
         if self.workaround is None and not config.steps:
             self.workaround = culprit.missing_pass(self.examiner, self.case, config, self.grid)
 
@@ -89,7 +90,7 @@ class Investigation:
         failing = tuple((executor, level) for executor, level, cell in self.grid if cell == Cell.FAILS)
         seen = ((self.origin.executor or "", self.origin.opt_level),)
         trigger = Trigger.of(self.case, tuple(dict.fromkeys(failing + seen)))
-        return Cause(self.signature, trigger, self.culprit, self.workaround)
+        return Cause(self.signature, trigger, self.culprit, self.workaround, self.companions)
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker
@@ -151,7 +152,7 @@ class Investigation:
         config = self.case.config
         if config.executor or self.origin.steps or not self.origin.executor:
             return replace(config, runs=self.origin.runs) if config.executor else config
-        whole = replace(self.origin, bound=config.bound)
+        whole = replace(self.origin, bound=config.bound, disabled=config.disabled, required=config.required)
         return whole if self.examiner.is_same(self.examiner.examine(self.case, whole)) else config
 
     def _reduce_hang(self, reductions: Sequence[Reduction]) -> None:

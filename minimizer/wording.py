@@ -18,11 +18,15 @@ from program.ir import Kind, Node, Program
 from program.operators import registry
 from program.operators.spec import literal
 from program.script import Phase
-from program.types import tensors
+from program.types import TensorType, tensors
 
 _FRAMES_SHOWN = 5
+_LONGEST_GIST = 110
 _DISPATCH = re.compile(r"PackedFunc|Functor|(Pass|PassNode|SequentialNode)::operator|::ExprMutator::")
-_ENTRY_POINT = re.compile(r"/_ffi/|/ir/transform|/relay/(build_module|backend/(vm|interpreter))")
+_ENTRY_POINT = re.compile(
+    r"/tvm/(_ffi/|runtime/|driver/|autotvm/|ir/(transform|container)|contrib/graph_executor"
+    r"|relay/(build_module|backend/|op/op\.py))"
+)
 _CONSTRUCTS = {
     Kind.REF_NEW: "a reference",
     Kind.MATCH: "a match",
@@ -48,16 +52,31 @@ def subject(program: Program) -> str:
         text += f" from {dtypes[0]} to {dtypes[1]}"
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
         text += f" on {' and '.join(unusual[:2])}"
+    data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]
+    if len(calls) == 1 and data and not data[0].shape:
+        return f"{text} of a scalar"
     if not all(tensor.is_static for tensor in types):
         return f"{text} with a dynamic shape"
-    return f"{text} of a scalar" if len(calls) == 1 and not any(tensor.shape for tensor in types) else text
+    # Where nothing else is particular, it is the shape.
+    return (
+        f"{text} of shape {data[0].shape}"
+        if text == calls[0].name and data and len(data[0].shape) > 1
+        else text
+    )
+
+
+def _operands(program: Program, call: Node) -> list[TensorType]:
+    return [tensor for arg in call.args for tensor in tensors(program.nodes[arg].type)]
+
+
+def _data_position(call: Node) -> int:
+    return spec.data if (spec := registry().get(call.name)) else 0
 
 
 def _data_dtypes(program: Program, call: Node) -> list[str]:
     """The dtypes of the main operand and of the result, and of any other operand where that is odd."""
-    operands = [tensor.dtype for arg in call.args for tensor in tensors(program.nodes[arg].type)]
-    spec = registry().get(call.name)
-    main = operands[spec.data if spec else 0 :][:1]
+    operands = [tensor.dtype for tensor in _operands(program, call)]
+    main = operands[_data_position(call) :][:1]
     results = [tensor.dtype for tensor in tensors(call.type)]
     return main + [dtype for dtype in (*operands, *results) if dtype != "int32" or call.name == "cast"]
 
@@ -81,8 +100,10 @@ def complaint(failure: Failure) -> str:
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
     gist = re.sub(r"(?<=[a-z)])\. .*| is false$", "", gist)
     if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
-        gist = f"{error.type}: {gist}".rstrip(": ")
-    return textwrap.shorten(gist, 110, placeholder=" …")
+        gist = f"{error.type}: {gist or error.python[0].code}"
+    if len(gist) > _LONGEST_GIST:
+        gist = re.sub(r"(?<=.{30})[,;] [a-zA-Z ]{8}.*", "", gist)
+    return textwrap.shorten(gist, _LONGEST_GIST, placeholder=" …")
 
 
 def title(what: str, failure: Failure, culprit: str | None) -> str:
@@ -165,7 +186,9 @@ def _shown(difference: Difference, value: object) -> str:
         return f"a tuple of {len(array)}" if isinstance(array, tuple) else "no tensor"
     if difference.aspect != "values":
         return f"{difference.aspect} {getattr(array, difference.aspect)}"
-    return np.array2string(array, threshold=64, separator=", ", max_line_width=100, floatmode="unique")
+    flat = array.ravel() if array.ndim > 2 else array
+    text = np.array2string(flat, threshold=64, separator=", ", max_line_width=100, floatmode="unique")
+    return f"{text}  (flattened)" if array.ndim > 2 else text
 
 
 def _frames(native: tuple[str, ...]) -> list[str]:

@@ -34,6 +34,7 @@ class Cause:
     trigger: Trigger
     culprit: str | None = None
     workaround: Workaround | None = None
+    companions: tuple[Signature, ...] = ()  # how the same program fails under other configs
 
     @property
     def id(self) -> str:
@@ -47,25 +48,35 @@ class Cause:
         """Whether one patch would probably fix both. In doubt it says yes, since duplicates cost trust."""
         if self.signature.names_cause and self.signature == new.signature:
             return True
-        if self.trigger.fits_any_program:
-            # A config that fails on every program does so in many ways.
-            return self.workaround == new.workaround and set(new.trigger.configs) <= set(self.trigger.configs)
-        same_families = self.trigger.families == new.trigger.families
-        both_named = self.signature.names_cause and new.signature.names_cause
-        if self.culprit and self.culprit == new.culprit and not both_named:
-            return same_families or self._overlaps(new)
-        if both_named or _symptom(self) != _symptom(new):
-            return self.culprit == new.culprit and self.trigger.is_like(new.trigger)
-        # A broken operator stays broken when a pass is what brings it about.
-        return self.culprit is None and (self._overlaps(new) or (same_families and new.culprit is None))
+        if self.trigger.fits_any_program or new.trigger.fits_any_program:
+            return self.trigger.is_like(new.trigger) and set(new.trigger.configs) <= set(self.trigger.configs)
+        return _brings_about(self, new) or _brings_about(new, self)
 
-    def _overlaps(self, other: Cause) -> bool:
-        return self.trigger.is_part_of(other.trigger) or other.trigger.is_part_of(self.trigger)
+    def supersedes(self, old: Cause) -> bool:
+        """A fault that can give wrong results in silence is best reported by that symptom."""
+        return self.signature.kind == FailureKind.MISMATCH != old.signature.kind
+
+
+def _brings_about(root: Cause, other: Cause) -> bool:
+    """Whether `other` is `root` again, in a program or a pipeline with more in it."""
+    if root.culprit not in (None, other.culprit):
+        return False
+    same_families = root.trigger.families == other.trigger.families
+    is_inside = root.trigger.is_part_of(other.trigger)
+    if _symptom(root) == _symptom(other) and not (root.signature.names_cause and other.signature.names_cause):
+        return is_inside or (same_families and root.culprit == other.culprit)
+    if not same_families:
+        return False
+    if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
+        return root.signature.site == other.signature.site
+    # An attribute that is ignored, say, ends in many ways. That an operator is the same says too little.
+    if is_inside and (root.trigger.is_particular or (root.culprit and not root.signature.names_cause)):
+        return True
+    return root.culprit != other.culprit and root.signature in other.companions
 
 
 def _symptom(cause: Cause) -> str:
-    """A kernel that reads out of bounds gives wrong values on one day and a segfault on the next."""
+    """A kernel that is handed the wrong buffer may complain, crash or give wrong values."""
     signature = cause.signature
-    return (
-        FailureKind.MISMATCH if signature.kind == FailureKind.CRASH and not signature.site else signature.kind
-    )
+    is_vague = signature.kind in (FailureKind.CRASH, FailureKind.ERROR) and not signature.names_cause
+    return FailureKind.MISMATCH if is_vague else signature.kind

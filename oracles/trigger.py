@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from program.types import tensors
 
 # The minimizer puts this in the place of any call whose operator does not matter.
 ANY_OPERATOR = "copy"
+_ORDINARY = re.compile(r"call|family=.*|(in|out) (integer|dynamic)|out bool|constant .*")
 _PLUMBING = (Kind.TUPLE, Kind.ITEM)
 
 
@@ -48,11 +50,14 @@ class Trigger:
 
     @cached_property
     def widened(self) -> Trigger:
-        """The same pattern for every operator of the same families, at any rank."""
-        nodes = (
-            tuple(trait for trait in traits if not trait.startswith(("op=", "rank"))) for traits in self.nodes
-        )
-        return replace(self, nodes=tuple(nodes))
+        """The same pattern for every operator of the same families, at any rank and attribute value."""
+        return replace(self, nodes=tuple(tuple(sorted(_widened(traits))) for traits in self.nodes))
+
+    @property
+    def is_particular(self) -> bool:
+        """Whether it asks for more than one operator, used in an ordinary way."""
+        traits = [trait for traits in self.widened.nodes for trait in traits]
+        return len(self.nodes) > 1 or not all(_ORDINARY.fullmatch(trait) for trait in traits)
 
     @property
     def fits_any_program(self) -> bool:
@@ -67,7 +72,7 @@ class Trigger:
         return pattern
 
     def is_part_of(self, other: Trigger) -> bool:
-        return self.widened.find(other._pattern) is not None
+        return self.widened.find(other.widened._pattern) is not None
 
     def is_like(self, other: Trigger) -> bool:
         return sorted(self.widened.nodes) == sorted(other.widened.nodes)
@@ -86,6 +91,12 @@ class Trigger:
             graph, self._pattern, lambda node, wanted: wanted["traits"] <= node["traits"]
         )
         return next((sorted(match) for match in matcher.subgraph_monomorphisms_iter()), None)
+
+
+def _widened(traits: tuple[str, ...]) -> Iterator[str]:
+    for trait in traits:
+        if not trait.startswith(("op=", "rank")):
+            yield trait if trait.startswith("family=") else trait.partition("=")[0]
 
 
 def dataflow(program: Program, bound: tuple[str, ...] = ()) -> nx.DiGraph:

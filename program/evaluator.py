@@ -12,7 +12,7 @@ import numpy as np
 from program.case import Case, Value
 from program.estimate import QUICK, Caution, Estimate, estimate_call
 from program.ir import Kind, Node
-from program.operators import registry
+from program.operators import is_first_field_only, registry
 from program.operators.spec import Undefined
 from program.types import TensorType, TupleType, Type
 
@@ -73,6 +73,12 @@ def evaluate(case: Case, caution: Caution = QUICK) -> Evaluation:
     except (Undefined, AttributeError, LookupError, TypeError, ValueError):
         # A reduction may propose any ill-typed program, such as one that calls a tensor.
         evaluator.evaluation.undefined.add("main")
+    for index in program.calls:
+        name, users = program.nodes[index].name, (program.nodes[user] for user in program.users[index])
+        if is_first_field_only(name) and any(
+            user.kind is not Kind.ITEM or user.attrs["index"] for user in users
+        ):
+            evaluator.evaluation.undefined.add(name)
     return evaluator.evaluation
 
 

@@ -46,7 +46,7 @@ class Arrays:
         if isinstance(array, tuple):
             return f"({''.join(self.spell(field) + ', ' for field in array)})"
         dtype, flat = literal(array.dtype.name), array.reshape(-1)
-        if array.size == 0 or (array.size > 1 and (flat == flat[0]).all()):
+        if array.size == 0 or ((array.size > 1 or array.ndim > 1) and (flat == flat[0]).all()):
             if array.size == 0 or flat[0] in (0, 1):
                 return f"np.{'ones' if array.any() else 'zeros'}({array.shape}, {dtype})"
             return f"np.full({array.shape}, {_element(flat[0])}, {dtype})"

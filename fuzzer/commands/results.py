@@ -34,7 +34,9 @@ def status(folder: Path) -> None:
 
     with _open(folder) as store:
         counters = collections.defaultdict(float, store.counters())
-        kinds = collections.Counter(summary["kind"] for summary in ranked(store.summaries()))
+        kinds = collections.Counter(
+            summary["kind"] for summary in ranked(store.summaries()) if not summary["duplicate_of"]
+        )
         rows = {"Testing": store.fact("tvm"), "Seed": store.fact("seed")}
         pending = store.count_pending()
     seconds = {name.removeprefix("seconds "): value for name, value in counters.items() if "seconds" in name}

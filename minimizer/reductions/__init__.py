@@ -21,7 +21,7 @@ GRAPH = (
 DETAILS = (
     Reduction(config.simplify),
     Reduction(attributes.use_python_api),
-    Reduction(values.constants_to_inputs, changes_types=False),
+    Reduction(values.constants_to_inputs),
     Reduction(graph.plainer_operators),
     Reduction(graph.share_operands),
     Reduction(attributes.drop),

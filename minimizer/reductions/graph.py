@@ -11,6 +11,7 @@ from minimizer.ordering import PLAIN_OPERATORS
 from minimizer.subject import Subject
 from program.editing import Editor
 from program.ir import Kind, Node
+from program.operators import is_first_field_only
 from program.types import TensorType
 
 T = TypeVar("T")
@@ -73,7 +74,8 @@ def keep_only(subject: Subject, kept: set[int]) -> Editor:
         reach(root)
     for index in sorted(kept, reverse=True):
         if index not in reached:
-            outputs.append(index)
+            is_partial = is_first_field_only(subject.nodes[index].name)
+            outputs.append(subject.program.users[index][0] if is_partial else index)
             reach(index)
     if not outputs:
         outputs.append(subject.program.result)

@@ -106,7 +106,7 @@ def drop_fields(subject: Subject) -> Iterator[Editor]:
     """`(a, b, c)` becomes `(a, c)`, `f(a, b)` drops an unused `b`, and a match loses a clause."""
     nodes, users = subject.nodes, subject.program.users
     for index, node in enumerate(nodes[:-1]):
-        if node.kind not in (Kind.TUPLE, Kind.MATCH, Kind.FUNCTION):
+        if node.kind not in (Kind.TUPLE, Kind.MATCH, Kind.FUNCTION) or len(node.args) < 2:
             continue
         for position, arg in enumerate(node.binds if node.kind is Kind.FUNCTION else node.args):
             if (node.kind is Kind.FUNCTION and users[arg]) or (node.kind is Kind.MATCH and position == 0):

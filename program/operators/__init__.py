@@ -21,3 +21,8 @@ def registry() -> dict[str, Operator]:
 def family(name: str) -> str:
     spec = registry().get(name)
     return (spec and spec.family) or name
+
+
+def is_first_field_only(name: str) -> bool:
+    spec = registry().get(name)
+    return spec is not None and spec.first_field_only

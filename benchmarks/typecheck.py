@@ -1,0 +1,43 @@
+"""Checks generated programs against TVM's type checker, node by node.
+
+python benchmarks/typecheck.py [--count N] [--seed S]
+"""
+
+import click
+
+from generators.cases import Aim, numbered_case
+from harness.client import Worker
+from minimizer.examiner import Examiner
+from program.script import Script
+
+
+def misprediction(worker: Worker, case) -> str | None:
+    typed = Examiner([worker]).retype(case)
+    if typed is None:
+        return "TVM refuses it"
+    # The last node is `main`, whose type the generator does not predict.
+    for ours, theirs in zip(case.program.nodes[:-1], typed.program.nodes, strict=False):
+        if ours.type != theirs.type:
+            return f"{ours.kind} {ours.name}: predicted {ours.type}, inferred {theirs.type}"
+    return None
+
+
+@click.command(help=__doc__)
+@click.option("--count", default=5000)
+@click.option("--seed", default=0)
+def main(count: int, seed: int) -> None:
+    wrong, operators = 0, set()
+    with Worker() as worker:
+        for number in range(count):
+            case = numbered_case(seed, number, Aim())
+            operators.update(case.program.operators)
+            if problem := misprediction(worker, case):
+                wrong += 1
+                print(f"program {number}: {problem}", *Script(case).module.lines, sep="\n", flush=True)
+    print(
+        f"{count - wrong} of {count} programs have the predicted types; they hold {len(operators)} operators"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""The reductions and their driver, against planted faults and with no TVM."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from generators.cases import Aim, numbered_case
+from minimizer.driver import Driver
+from minimizer.ordering import complexity
+from minimizer.reductions import DETAILS, GRAPH
+from program.case import Config
+from program.evaluator import evaluate, plain
+from program.ir import Kind
+from program.script import Script
+from program.types import TensorType
+from tests.building import Builder, chain
+
+
+class Planted:
+    width = 1
+
+    def __init__(self, fails):
+        self.fails, self.seen = fails, []
+
+    def still_fail(self, cases):
+        self.seen += cases
+        return [self.fails(self.retype(case)) for case in cases]
+
+    def retype(self, case):
+        values = evaluate(case).values if len(case.program.nodes) < 200 else {}
+        nodes = list(case.program.nodes)
+        for index, value in values.items():
+            if nodes[index].kind is Kind.CALL and not isinstance(value, tuple):
+                nodes[index] = replace(nodes[index], type=TensorType.of(plain(value)))
+        return replace(case, program=replace(case.program, nodes=tuple(nodes)))
+
+    def record(self, case, nodes):
+        return {}
+
+
+def reduced(case, fails):
+    driver = Driver(case, Planted(fails))
+    driver.reduce(GRAPH + DETAILS)
+    return driver.best.case, driver.tests
+
+
+def feeds(case, source, user):
+    nodes = case.program.nodes
+    return any(node.name == user and any(nodes[arg].name == source for arg in node.args) for node in nodes)
+
+
+def optimizes(config):
+    return config.gives_values and config.opt_level >= 2
+
+
+def test_everything_but_the_fault_goes():
+    steps = ["abs", "transpose", "exp", "tanh", "sigmoid", ("sum", {"axis": (1,), "keepdims": True}), "sqrt"]
+    case = chain(np.random.default_rng(0).random((5, 4, 3)), "float64", *steps, config=Config("vm", 4))
+    best, tests = reduced(case, lambda case: feeds(case, "sigmoid", "sum") and optimizes(case.config))
+    assert Script(best).module.lines[:-1] == [
+        'x = relay.var("x", shape=(1,), dtype="float32")',
+        "v0 = relay.sigmoid(x)",
+        "v1 = relay.sum(v0)",
+    ]
+    assert (best.config.executor, best.config.opt_level) == ("graph", 2)
+    assert best.inputs["x"] == [1]
+    assert tests < 80
+
+
+def test_what_the_fault_needs_stays():
+    def fails(case):
+        calls = [case.program.nodes[index] for index in case.program.calls]
+        return any(
+            call.name == "abs" and call.type.dtype == "int8" and 7 in call.type.shape for call in calls
+        )
+
+    best, _ = reduced(chain(np.ones((3, 7, 2)), "int8", "negative", "abs", "transpose"), fails)
+    assert best.program.operators == ["abs"]
+    assert (best.inputs["x"].shape, best.inputs["x"].dtype) == ((7,), "int8")
+
+
+def test_calls_far_apart_are_both_kept():
+    case = chain([1], "float32", "exp", *["negative"] * 30, "tanh")
+    best, _ = reduced(case, lambda case: {"exp", "tanh"} <= set(case.program.operators))
+    assert sorted(best.program.operators) == ["exp", "tanh"]
+
+
+def test_a_deep_graph_takes_few_tests_and_no_stack():
+    case = chain([1], "float32", *["negative"] * 3000, "erf", *["abs"] * 2000)
+    best, tests = reduced(case, lambda case: "erf" in case.program.operators)
+    assert best.program.operators == ["erf"]
+    assert tests < 60
+
+
+def test_reduction_never_slides_into_undefined_behaviour():
+    builder = Builder()
+    case = builder.case(builder.call("divide", builder.input([0.5]), builder.input([0.25], constant=True)))
+    planted = Planted(lambda case: "divide" in case.program.operators)
+    Driver(case, planted).reduce(GRAPH + DETAILS)
+    assert planted.seen
+    assert all(evaluate(candidate).is_defined for candidate in planted.seen)
+
+
+@pytest.mark.parametrize("number", range(25))
+def test_with_any_answers_candidates_are_valid_and_never_repeat(number):
+    answers, accepted = random.Random(number), []
+    planted = Planted(lambda case: answers.random() < 0.15)
+    case = numbered_case(3, number, Aim())
+    driver = Driver(case, planted, lambda case, failure: accepted.append(case))
+    driver.reduce(GRAPH + DETAILS)
+    printed = [str(Script(candidate, True).sections(candidate.config)) for candidate in planted.seen]
+    assert len(set(printed)) == len(printed)
+    assert all(evaluate(candidate).is_defined for candidate in planted.seen)
+    sizes = [complexity(each) for each in (case, *accepted)]
+    assert sizes == sorted(set(sizes), reverse=True)
+    assert driver.best.case is (case, *accepted)[-1]
