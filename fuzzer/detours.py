@@ -27,7 +27,8 @@ _MOST_CUTS = 8
 class Detour:
     """One way to recognise a finding, with a record of how often it was right.
 
-    Without a trigger, it stands for the cases that hit the finding although no trigger matched.
+    Without a trigger, it stands for the cases that hit the finding although no trigger matched, and its
+    workaround, if it has one, is for every program.
     """
 
     finding: str
@@ -70,11 +71,12 @@ def step_around(case: Case, config: Config, detours: Sequence[Detour], choices: 
         if detour.trigger is None and detour.workaround:
             config = detour.workaround.apply(config)
     case = replace(case, configs=(config,))
+    subject = None
     with contextlib.suppress(Undefined):
         for _ in range(_MOST_CUTS):
             position, nodes = next(matching(case, case.config, avoided), (None, []))
             if position is None:
-                return case
+                return case if subject is None or Subject(case).evaluation.is_defined else None
             if workaround := avoided[position].workaround:
                 case = replace(case, configs=(workaround.apply(case.config),))
                 continue

@@ -19,6 +19,7 @@ from program.types import tensors
 # The minimizer puts this in the place of any call whose operator does not matter.
 ANY_OPERATOR = "copy"
 _ORDINARY = re.compile(r"call|family=.*|(in|out) (integer|dynamic)|out bool|constant .*")
+_OF_TYPES = re.compile(r"call|op=|family=|in |out ")
 _PLUMBING = (Kind.TUPLE, Kind.ITEM)
 
 
@@ -39,6 +40,19 @@ class Trigger:
         position = {node: place for place, node in enumerate(kept)}
         edges = tuple((position[source], position[user]) for source, user in graph.subgraph(kept).edges)
         return Trigger(tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept), edges, configs)
+
+    def guess_at(self, program: Program, named: str) -> Trigger | None:
+        """Guess, with no reduction, which call of another program hit the same fault as this single call.
+
+        It is the one that the error message names, or else the only one of the same family.
+        """
+        graph = dataflow(program)
+        wanted = {f"op={named}"} if named else self.families
+        found = {
+            tuple(sorted(filter(_OF_TYPES.match, t))) for _, t in graph.nodes(data="traits") if wanted & t
+        }
+        guess = replace(self, nodes=tuple(found))
+        return guess if len(self.nodes) == len(found) == 1 and (named or guess.is_particular) else None
 
     @property
     def operators(self) -> list[str]:
@@ -72,7 +86,10 @@ class Trigger:
         return pattern
 
     def is_part_of(self, other: Trigger) -> bool:
-        return self.widened.find(other.widened._pattern) is not None
+        # Without an operator, a pattern is part of too many others.
+        return self.is_like(other) or (
+            bool(self.families) and self.widened.find(other.widened._pattern) is not None
+        )
 
     def is_like(self, other: Trigger) -> bool:
         return sorted(self.widened.nodes) == sorted(other.widened.nodes)

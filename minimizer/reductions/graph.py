@@ -73,7 +73,7 @@ def keep_only(subject: Subject, kept: set[int]) -> Editor:
     for root in (*outputs, *(editor.functions[name] for name in editor.spare_functions)):
         reach(root)
     for index in sorted(kept, reverse=True):
-        if index not in reached:
+        if index not in reached and not subject.open_variables[index]:
             is_partial = is_first_field_only(subject.nodes[index].name)
             outputs.append(subject.program.users[index][0] if is_partial else index)
             reach(index)
