@@ -6,11 +6,13 @@ from fuzzer.commands.doctor import doctor
 from fuzzer.commands.explain import explain
 from fuzzer.commands.fuzz import fuzz
 from fuzzer.commands.generate import generate
+from fuzzer.commands.minimize import minimize
 from fuzzer.commands.results import findings, status
 
 
 @click.group(
-    commands=[fuzz, generate, status, findings, explain, doctor], context_settings={"max_content_width": 100}
+    commands=[fuzz, minimize, generate, status, findings, explain, doctor],
+    context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="relayfuzz")
 def relayfuzz() -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, Self, cast
 
 import numpy as np
+import psutil
 
 from harness.outcome import Outcome, Status
 from harness.worker import wire
@@ -61,6 +62,7 @@ class WorkerSettings:
     memory: int = 4 << 30
     environment: Mapping[str, str] = field(default_factory=dict)  # defaults; the user's variables win
     path: tuple[str, ...] = ()  # folders in which a case's preamble finds its imports
+    scratch: str = ""  # where given, the only folder in which a case's preamble can write
 
 
 class Worker:
@@ -71,6 +73,7 @@ class Worker:
         self.deadline = math.inf  # on the clock of `time.monotonic`
         self.seconds = 0.0  # the CPU time of all its children
         self._build: Build | None = None
+        self._is_interrupted = False
         self._start()
 
     def __enter__(self) -> Self:
@@ -89,7 +92,9 @@ class Worker:
                 raise BrokenToolchain(
                     _why_not(self.settings.python, self._log.read().decode(errors="replace"))
                 )
-            self._build = Build(**from_plain(wire.read(self._replies)))
+            description = wire.read(self._replies)
+            self._server = description.pop("pid")  # a wrapper script may stand between it and us
+            self._build = Build(**from_plain(description))
         return self._build
 
     def run(self, case: Case, config: Config, **options: Any) -> Outcome:
@@ -109,6 +114,7 @@ class Worker:
     ) -> Outcome:
         """Run source in a fork, after `program.script.IMPORTS`, and collect its variable `result`."""
         task = {"sections": sections, "data": data or {}, "path": self.settings.path}
+        task["scratch"] = self.settings.scratch
         return self._perform(task | {"trace": trace, "lift": lift, "full_exit": full_exit}, timeout)
 
     def run_fresh(
@@ -126,6 +132,13 @@ class Worker:
     def fork_script(self, task: dict[str, Any], *, timeout: float | None = None) -> Outcome:
         """Run a script in a fork. `harness.scratch` describes the task."""
         return self._perform(task, timeout)
+
+    def interrupt(self) -> None:
+        """End the running task and refuse further ones. Any thread may call this."""
+        self._is_interrupted = True
+        with contextlib.suppress(psutil.Error):
+            for child in psutil.Process(self._server).children() if self._build else ():
+                child.kill()
 
     def close(self) -> None:
         if self._process.poll() is None:
@@ -159,7 +172,7 @@ class Worker:
     def _perform(self, task: dict[str, Any], timeout: float | None) -> Outcome:
         _ = self.build
         patience = self.deadline - time.monotonic()
-        if patience <= 0:
+        if patience <= 0 or self._is_interrupted:
             raise OutOfTime
         limits = {"timeout": timeout or self.settings.timeout, "memory": self.settings.memory}
         try:
@@ -173,7 +186,7 @@ class Worker:
                 return Outcome(Status.KILLED)
             raise
         self.seconds += reply["seconds"]
-        if reply["limit"] == "patience":
+        if reply["limit"] == "patience" or self._is_interrupted:
             raise OutOfTime
         return Outcome.from_reply(reply)
 

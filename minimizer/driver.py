@@ -50,6 +50,10 @@ class Driver:
         self.best = Subject(case, self.tester.record)
         self._complexity = complexity(case)
 
+    def forget(self) -> None:
+        """Give the candidates that passed another try."""
+        self._tried.clear()
+
     def reduce(self, reductions: Sequence[Reduction]) -> None:
         """Go round until each reduction has had a turn at the best case and gained nothing."""
         idle = 0

@@ -42,7 +42,7 @@ class Examiner:
         outcome = worker.run(case, config, timeout=self.timeout, full_exit=self.full_exit, **options)
         reference = Reference(case)
         baseline = None
-        if outcome.result is not None and case.tolerance and case.configs[1:] and not _can_decide(reference):
+        if outcome.result is not None and case.tolerance and case.configs[1:] and not can_decide(reference):
             baseline = worker.run(case, case.configs[1]).result
         return judge(Trial(config, outcome, reference, baseline)) or outcome
 
@@ -91,10 +91,13 @@ class Examiner:
         return dict(zip(nodes, result, strict=True)) if result else {}
 
 
-def _can_decide(reference: Reference) -> bool:
+def is_small(case: Case) -> bool:
     most_calls, most_elements = _LARGEST_FOR_REFERENCE
-    case = reference.case
-    if len(case.program.calls) > most_calls or sum(array.size for array in arrays(case)) > most_elements:
+    return len(case.program.calls) <= most_calls and sum(a.size for a in arrays(case)) <= most_elements
+
+
+def can_decide(reference: Reference) -> bool:
+    if not is_small(reference.case):
         return False
     evaluation = reference.evaluation()
     if evaluation.undefined:

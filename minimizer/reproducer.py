@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import os
 import re
 import tempfile
 from collections.abc import Mapping
@@ -63,7 +64,13 @@ class Reproducer:
         with tempfile.TemporaryDirectory(prefix="relayfuzz-") as folder:
             for name, content in self.files().items():
                 Path(folder, name).write_bytes(content)
-            return worker.run_fresh(["repro.py"], Path(folder), timeout=worker.settings.timeout + _START_UP)
+            path = os.pathsep.join(filter(None, [*worker.settings.path, os.environ.get("PYTHONPATH")]))
+            return worker.run_fresh(
+                ["-B", "repro.py"],
+                Path(folder),
+                timeout=worker.settings.timeout + _START_UP,
+                environment={"PYTHONPATH": path} if worker.settings.path else None,
+            )
 
 
 def watchdog(kind: str, worker: Worker) -> str:

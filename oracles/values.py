@@ -11,6 +11,7 @@ import numpy as np
 from program.case import Case, Config, Value
 from program.estimate import QUICK, THOROUGH, Caution, Estimate
 from program.evaluator import Evaluation, evaluate
+from program.types import FLOATS, tensors
 
 _FAST_MATH_LEVEL = 4
 
@@ -83,6 +84,22 @@ def loosened(expected: Any, tolerance: tuple[float, float] | None) -> Any:
     return Estimate(
         expected.array, radius if expected.radius is None else np.maximum(radius, expected.radius)
     )
+
+
+def beyond_rounding(baseline: Any, case: Case) -> Any:
+    """What another config's result allows, where no reference bounds the rounding.
+
+    A user's tolerance may be tighter than two honest orders of summation can meet. So a difference also has
+    to reach the first half of the digits of the largest element, in the coarsest float of the program.
+    """
+    if isinstance(baseline, tuple):
+        return tuple(beyond_rounding(field, case) for field in baseline)
+    if not isinstance(baseline, np.ndarray) or baseline.dtype.kind != "f":
+        return loosened(baseline, case.tolerance)
+    dtypes = {tensor.dtype for node in case.program.nodes for tensor in tensors(node.type)}
+    epsilon = max(float(np.finfo(dtype).eps) for dtype in {baseline.dtype.name, *dtypes.intersection(FLOATS)})
+    largest = float(np.abs(baseline[np.isfinite(baseline)]).max(initial=0))
+    return loosened(Estimate(baseline, np.full(baseline.shape, epsilon**0.5 * largest)), case.tolerance)
 
 
 def uses_fast_math(config: Config) -> bool:

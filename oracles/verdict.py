@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.outcome import Outcome, Status
 from oracles.signature import FailureKind, Signature, sign
-from oracles.values import Difference, Reference, differences, loosened
+from oracles.values import Difference, Reference, beyond_rounding, differences
 from program.case import Config, Value
 
 
@@ -45,7 +45,7 @@ def _differs_from_reference(trial: Trial) -> Failure | None:
 def _differs_from_baseline(trial: Trial) -> Failure | None:
     if trial.outcome.result is None or trial.baseline is None:
         return None
-    expected = loosened(trial.baseline, trial.reference.case.tolerance)
+    expected = beyond_rounding(trial.baseline, trial.reference.case)
     return _mismatch(trial, next(differences(expected, trial.outcome.result), None))
 
 

@@ -16,10 +16,14 @@ class CannotLift(Exception):
 
 def lift_module(mod: Any, types_only: bool = False) -> dict[str, Any]:
     """Nodes come arguments first. With `types_only`, attributes and constants are left out."""
+    functions = {str(name.name_hint): function for name, function in mod.functions.items()}
+    return lift_functions(functions, mod.type_definitions.values(), types_only)
+
+
+def lift_functions(functions: dict[str, Any], data_types: Any, types_only: bool = False) -> dict[str, Any]:
     lifter = _Lifter(types_only)
-    functions = sorted(mod.functions.items(), key=lambda item: item[0].name_hint)
-    roots = {str(name.name_hint): lifter.add(function) for name, function in functions}
-    definitions = [lifter.definition(data) for data in mod.type_definitions.values()]
+    roots = {name: lifter.add(functions[name]) for name in sorted(functions)}
+    definitions = [lifter.definition(data) for data in data_types]
     definitions.sort(key=lambda definition: definition["name"])
     return {"@": "Program", "nodes": lifter.nodes, "functions": roots, "definitions": definitions}
 

@@ -9,28 +9,41 @@ import signal
 import time
 from typing import Any
 
-_TICK = 0.05
+TICK = 0.05
+
+
+class Meter:
+    """The time that a process has had. Call `tick` every `TICK` seconds.
+
+    Time counts while it computes or sleeps, and not while it waits for a core or the machine is suspended,
+    so a busy machine makes nothing look like a hang.
+    """
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.spent = self._cpu = 0.0
+
+    def tick(self) -> list[bytes]:
+        """Returns the fields of its `stat` file, from the state on."""
+        with open(f"/proc/{self.pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        before, self._cpu = self._cpu, (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        self.spent += TICK if fields[0] == b"S" else min(self._cpu - before, 2 * TICK)
+        return fields
 
 
 def supervise(pid: int, lifeline: int, limits: dict[str, Any]) -> dict[str, Any]:
-    """Wait for the child, which leads a process group and holds the other end of the pipe `lifeline`.
-
-    Time counts while the child computes or sleeps, and not while it waits for a core or the machine is
-    suspended, so a busy machine makes nothing look like a hang.
-    """
+    """Wait for the child, which leads a process group and holds the other end of the pipe `lifeline`."""
     began = time.monotonic()
-    spent = cpu = 0.0
+    meter = Meter(pid)
     passed = None
-    while not passed and not select.select([lifeline], [], [], _TICK)[0]:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
+    while not passed and not select.select([lifeline], [], [], TICK)[0]:
+        fields = meter.tick()
         if fields[0] == b"Z":
             break
-        before, cpu = cpu, (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        spent += _TICK if fields[0] == b"S" else min(cpu - before, 2 * _TICK)
         if int(fields[21]) * os.sysconf("SC_PAGE_SIZE") > limits["memory"]:
             passed = "memory"
-        elif spent > limits["timeout"]:
+        elif meter.spent > limits["timeout"]:
             passed = "timeout"
         elif time.monotonic() - began > limits["patience"]:
             passed = "patience"

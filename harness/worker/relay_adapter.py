@@ -7,13 +7,14 @@ import functools
 import os
 import platform
 import sys
+import tempfile
 from typing import Any, Callable
 
 import numpy as np
 import tvm
 from tvm import relay
 
-from . import lift
+from . import landlock, lift
 
 Record = Callable[[str, Any], None]
 
@@ -56,6 +57,8 @@ def perform(task: dict[str, Any], record: Record) -> None:
         _trace_passes(record)
     namespace = {"__name__": "__main__", "os": os, "np": np, "tvm": tvm, "relay": relay, "data": task["data"]}
     sys.path[:0] = task["path"]
+    if task["scratch"]:
+        _prepare_for_users_code(task["scratch"])
     for phase, source in task["sections"]:
         record("phase", phase)
         exec(compile(source, "<repro>", "exec"), namespace)
@@ -64,6 +67,14 @@ def perform(task: dict[str, Any], record: Record) -> None:
     if task["lift"]:
         record("module", lift.lift_module(namespace["mod"], types_only=task["lift"] == "types"))
     namespace.clear()
+
+
+def _prepare_for_users_code(scratch: str) -> None:
+    os.chdir(scratch)
+    os.environ["TMPDIR"] = tempfile.tempdir = scratch
+    landlock.confine_writes([scratch])
+    sys.dont_write_bytecode = True
+    np.random.seed()  # or every fork would draw the same numbers, and nothing would look flaky
 
 
 def to_numpy(value: Any) -> Any:

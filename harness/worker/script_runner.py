@@ -54,7 +54,7 @@ def perform(task: dict[str, Any]) -> int:
         print(leaving.code, file=sys.__stderr__)
         return 1
     except BaseException as error:
-        _print_traceback(error)
+        print(format_traceback(error), end="", file=sys.__stderr__, flush=True)
         return 1
     return 0
 
@@ -114,10 +114,10 @@ def _run_as_test(script: str, test: str, arguments: list[str], record: Record) -
     sys.exit(int(status))
 
 
-def _print_traceback(error: BaseException) -> None:
+def format_traceback(error: BaseException) -> str:
     """Without our frames and pytest's."""
     report = traceback.TracebackException.from_exception(error)
     hidden = (_OUR_FOLDER + "/", "/_pytest/", "/pluggy/")
     kept = [frame for frame in report.stack if not any(part in frame.filename for part in hidden)]
     report.stack[:] = kept
-    print("".join(report.format()), end="", file=sys.__stderr__, flush=True)
+    return "".join(report.format())

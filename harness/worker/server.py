@@ -29,7 +29,7 @@ def main() -> None:
     crash_site = native.CrashSite()
     gc.freeze()  # so that a child's collector copies no pages
     replies.write(b"\n" + wire.GREETING)
-    wire.write(replies, description)
+    wire.write(replies, {**description, "pid": os.getpid()})
     with contextlib.suppress(BrokenPipeError):
         for task in wire.read_all(tasks):
             wire.write(replies, _fork(task, crash_site))

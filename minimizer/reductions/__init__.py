@@ -1,7 +1,7 @@
 """The reductions, in the order in which they are tried."""
 
 from minimizer.driver import Reduction
-from minimizer.reductions import attributes, config, graph, structure, tensors, values
+from minimizer.reductions import attributes, config, graph, preamble, structure, tensors, values
 
 # These only take parts away, so a fault that is left was in the original.
 GRAPH = (
@@ -10,6 +10,7 @@ GRAPH = (
     # Each test costs in proportion to the calls left, so the largest cuts come first.
     Reduction(graph.keep_window, changes_types=False),
     Reduction(config.drop_steps),
+    Reduction(preamble.drop_definitions, changes_types=False),
     Reduction(structure.promote),
     Reduction(structure.inline),
     Reduction(graph.drop_calls, changes_types=False),

@@ -1,0 +1,1 @@
+"""The flow of `minimize`, from a script's name to its report."""

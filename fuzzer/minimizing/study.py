@@ -1,0 +1,151 @@
+"""Runs the script, and decides whose fault its failure is and which reducer gets it."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+import click
+
+from fuzzer.minimizing.graph import GraphReduction
+from fuzzer.minimizing.progress import Progress, counted
+from fuzzer.options import Refusal
+from harness.capture import Recording, record_script
+from harness.outcome import Outcome, Status
+from harness.scratch import Invocation
+from minimizer.capture import relay_text
+from minimizer.capture.cases import Replays
+from minimizer.capture.faults import Captured, ScriptAtFault
+from minimizer.capture.replay import replay_failure
+from minimizer.capture.wrong_values import find_wrong_run
+from minimizer.examiner import Examiner
+from oracles.diagnosis import Diagnosis, diagnose
+from oracles.signature import FailureKind
+from oracles.tvm_text import parse_error
+from program.estimate import VALUES_ONLY
+from program.evaluator import evaluate
+
+# A script that fails one time in three passes eight runs once in 25 times.
+_MOST_RUNS, _SECONDS_FOR_RUNS = 8, 30
+_TYPOS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError")
+
+
+class DoesNotFail(click.ClickException):
+    exit_code = 3
+
+    def show(self, file: object = None) -> None:
+        click.echo(self.message, err=True)
+
+
+class Study:
+    def __init__(self, invocation: Invocation, examiner: Examiner, progress: Progress) -> None:
+        self.invocation, self.examiner, self.progress = invocation, examiner, progress
+        self.say = progress.line.say
+        self.passed = 0  # runs of the script before the one that failed
+
+    def of_script(self) -> None:
+        recording = self._failing_run()
+        if recording.test is not None:
+            self.invocation = replace(self.invocation, test=recording.test)
+        diagnosis = diagnose(recording.outcome.log)
+        if diagnosis.fault == "environment" and recording.outcome.status is not Status.TIMEOUT:
+            raise ScriptAtFault(diagnosis.cause, diagnosis.remedy)
+        if recording.outcome.status is Status.MEMORY and not recording.inside_tvm:
+            raise ScriptAtFault(
+                "The script passed the limit on memory outside any compile or run.", "Raise --memory."
+            )
+        self._share_path(recording)
+        replays = Replays(self.invocation.path, self.examiner)
+        captured = replay_failure(recording, replays) or find_wrong_run(recording, replays)
+        if diagnosis.fault == "script" and not (captured and _overrules(captured, recording)):
+            raise ScriptAtFault(diagnosis.cause, diagnosis.remedy)
+        if captured:
+            self._reduce_graph(captured)
+        else:
+            self._reduce_python(recording.outcome)
+
+    def of_relay_text(self, text: str) -> None:
+        parsed = relay_text.parse(text, self.examiner)
+        if parsed.status is Status.ERROR:
+            error = parse_error(parsed.log)
+            cause = " ".join(
+                parsed.log.partition("Traceback (most")[0].partition("note: run with")[0].split()[:80]
+            )
+            raise ScriptAtFault(f"TVM refuses the text: {cause or error.message}", "Correct the text.")
+        if parsed.module is None:
+            self._reduce_python(parsed, relay_text.script(text))
+            return
+        if "main" not in parsed.module.functions:
+            raise ScriptAtFault("The text defines no @main.", "Name its entry function @main.")
+        self.say("Trying each executor at each opt_level")
+        captured = relay_text.find_failing_config(parsed.module, self.examiner)
+        if captured is None:
+            raise DoesNotFail(f"{self.invocation.script} does not fail on any executor at any opt_level.")
+        _require_ours(diagnose(captured.failure.outcome.log))
+        self._reduce_graph(captured)
+
+    def _failing_run(self) -> Recording:
+        worker, script = self.examiner.worker, self.invocation.script
+        self.say(f"Running {script}")
+        began, used = time.monotonic(), worker.seconds
+        while (recording := record_script(worker, self.invocation)).outcome.status is Status.OK:
+            self.passed += 1
+            each, now = (worker.seconds - used) / self.passed, time.monotonic()
+            is_late = now + 2 * (now - began) / self.passed > self.progress.deadline
+            if self.passed == _MOST_RUNS or each * (self.passed + 1) > _SECONDS_FOR_RUNS or is_late:
+                raise DoesNotFail(f"{script} does not fail: it passed {counted(self.passed, 'time')}.")
+            if self.passed == 1:
+                self.say("It passes. Running it again, in case it is flaky")
+        if recording.outcome.status is Status.KILLED:
+            raise ScriptAtFault(
+                "The script was killed from outside, most likely for lack of memory.",
+                "Give the machine more memory, or set a lower --memory.",
+            )
+        if self.invocation.test is not None and recording.test is None and not recording.inside_tvm:
+            log = recording.outcome.log
+            if recording.outcome.status is Status.ERROR and not parse_error(log).python:
+                errors = [line for line in log.splitlines() if "error: " in line.lower()]
+                raise Refusal(f"pytest ran no test of {script}. {next(iter(errors), '')}".strip())
+        return recording
+
+    def _share_path(self, recording: Recording) -> None:
+        """A vendor's module is to be found where the script found it."""
+        hand_overs = filter(None, (recording.failing, *recording.runs))
+        path = tuple(dict.fromkeys(str(self.invocation.folder / f) for each in hand_overs for f in each.path))
+        for worker in self.examiner.workers:
+            worker.settings = replace(worker.settings, path=path)
+
+    def _reduce_graph(self, captured: Captured) -> None:
+        _require_type_checked(captured)
+        self.say(f"Captured the failure ({captured.failure.signature.kind}): {captured.case.config}")
+        GraphReduction(captured, self.examiner, self.progress, self.passed).run()
+
+    def _reduce_python(self, outcome: Outcome, source: str | None = None) -> None:
+        raise click.ClickException("The failure could not be replayed from what the script handed to TVM.")
+
+
+def _require_ours(diagnosis: Diagnosis) -> None:
+    if diagnosis.fault in ("environment", "script"):
+        raise ScriptAtFault(diagnosis.cause, diagnosis.remedy)
+
+
+def _overrules(captured: Captured, recording: Recording) -> bool:
+    """Whether a replay shows that a failure is worth a report, although its log blames the script."""
+    case, signature = captured.case, captured.failure.signature
+    if signature.kind in (FailureKind.MISMATCH, FailureKind.HANG, FailureKind.MEMORY):
+        return True
+    error = parse_error(recording.outcome.log)
+    # The module was well typed until a pass had it, or a vendor's own code has failed on it.
+    was_spoiled = error.type == "DiagnosticError" and not signature.early_phase
+    return was_spoiled or (bool(case.preamble) and error.type not in _TYPOS)
+
+
+def _require_type_checked(captured: Captured) -> None:
+    """An error of the type checker is a fault only on a program that we know to be valid."""
+    case, failure = captured.case, captured.failure
+    is_refusal = failure.signature.early_phase and failure.outcome.status is Status.ERROR
+    if is_refusal and not case.preamble and not evaluate(case, VALUES_ONLY).is_defined:
+        message = " ".join(parse_error(failure.outcome.log).message.split())[:600]
+        raise ScriptAtFault(
+            f"The type checker refuses the program: {message}", "Correct the call that it names."
+        )

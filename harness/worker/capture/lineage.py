@@ -1,0 +1,79 @@
+"""Remembers which steps led to a module, without copying or lifting anything until it is needed."""
+
+from __future__ import annotations
+
+import collections
+from dataclasses import dataclass
+from typing import Any, Callable, Hashable
+
+import tvm
+
+from .. import lift
+from .recorder import Saved
+
+Steps = Callable[[], "list[dict[str, Any]]"]  # describes what one hand-over did to a module
+
+_MOST_REMEMBERED, _LONGEST = 32, 200  # modules, steps
+
+
+class Snapshot(Saved):
+    """A module as it is now. Passes and scripts change modules in place, but never their functions."""
+
+    def __init__(self, module: Any, main: Any = None) -> None:
+        super().__init__(lambda: lift.lift_functions(functions, definitions))
+        if not isinstance(module, tvm.IRModule):
+            module = tvm.IRModule.from_expr(module)
+        functions = {str(name.name_hint): function for name, function in module.functions.items()}
+        definitions = list(module.type_definitions.values())
+        if main is not None:
+            functions["main"] = functions[main.name_hint] if isinstance(main, tvm.ir.GlobalVar) else main
+        self.functions = functions
+        self.key = frozenset((name, function.handle.value) for name, function in functions.items())
+
+    @property
+    def param_names(self) -> list[str]:
+        return [str(param.name_hint) for param in self.functions["main"].params]
+
+
+@dataclass
+class Lineage:
+    earliest: Snapshot
+    steps: tuple[Steps, ...]
+    last: Snapshot
+
+    def origins(self, further: Steps = list) -> list[dict[str, Any]]:
+        """The modules that a replay can start from, each with the steps that then remain."""
+        starts = [(self.earliest, self.steps)] + [(self.last, ())] * bool(self.steps)
+        return [
+            {
+                "@": "Origin",
+                "module": module,
+                "steps": [step for describe in (*steps, further) for step in describe()],
+            }
+            for module, steps in starts
+        ]
+
+
+class Lineages:
+    def __init__(self) -> None:
+        self._known: collections.OrderedDict[Hashable, Lineage] = collections.OrderedDict()
+
+    def of(self, module: Any, main: Any = None) -> Lineage:
+        snapshot = Snapshot(module, main)
+        return self.find(snapshot.key) or self.remember(snapshot.key, Lineage(snapshot, (), snapshot))
+
+    def find(self, key: Hashable) -> Lineage | None:
+        if key in self._known:
+            self._known.move_to_end(key)
+        return self._known.get(key)
+
+    def remember(self, key: Hashable, lineage: Lineage) -> Lineage:
+        self._known[key] = lineage
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.popitem(last=False)
+        return lineage
+
+    def extend(self, lineage: Lineage, steps: Steps, result: Any) -> None:
+        if len(lineage.steps) < _LONGEST:
+            last = Snapshot(result)
+            self.remember(last.key, Lineage(lineage.earliest, (*lineage.steps, steps), last))

@@ -1,0 +1,102 @@
+"""The cases that could replay a hand-over."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.capture import Context, HandOver, Origin, RecordedStep, Site
+from minimizer.capture.preamble import NotExtractable, Preamble, requirements
+from minimizer.examiner import Examiner
+from program.case import Case, Config, Step
+from program.editing import Editor
+from program.ir import Kind, Program
+from program.operators.spec import Undefined
+
+_INFER_TYPE = Step.builtin("InferType")
+
+
+class Replays:
+    def __init__(self, script: Path, examiner: Examiner) -> None:
+        self.script, self.examiner = script, examiner
+
+    def of(self, hand_over: HandOver, origins: tuple[Origin, ...] | None = None) -> Iterator[Case]:
+        """From the earliest module first, and at first without what the script registered with TVM."""
+        for origin in origins or hand_over.origins:
+            for registrations in [(), hand_over.registrations][: 1 + bool(hand_over.registrations)]:
+                with contextlib.suppress(NotExtractable, Undefined):
+                    yield self._case(hand_over, origin, registrations)
+
+    def _case(self, hand_over: HandOver, origin: Origin, registrations: tuple[Site, ...]) -> Case:
+        if not (origin.module and origin.module.functions):
+            raise NotExtractable("the module")
+        preamble = Preamble(self.script)
+        for site in registrations:
+            with contextlib.suppress(NotExtractable):
+                preamble.add_registration(site)
+        config = configured(hand_over, origin, preamble)
+        values = {**(hand_over.params or {}), **(hand_over.inputs or {})}
+        case = Case(_with_main(origin.module), values, (config,), preamble.source)
+        return with_inputs(replace(case, requires=requirements(case.preamble)), self.examiner)
+
+
+def with_inputs(case: Case, examiner: Examiner) -> Case:
+    """The case with its types, and with a stand-in for each input that has no value."""
+    if any(case.program.nodes[index].type is None for index in (*case.program.calls, case.program.result)):
+        case = examiner.retype(case) or case
+    return Editor(case).finish()
+
+
+def configured(hand_over: HandOver, origin: Origin, preamble: Preamble) -> Config:
+    context = hand_over.context
+    passes = [step for step in origin.steps if step.is_pass and step.name != _INFER_TYPE.name]
+    sequential = bool(passes) and all(step.context == context for step in passes)
+    steps = [_INFER_TYPE]  # a replay begins with it in any case
+    for recorded in origin.steps:
+        prerequisites = () if sequential else map(Step.builtin, recorded.prerequisites)
+        for step in (*prerequisites, _step(recorded, preamble)):
+            steps += [step] * (not step == steps[-1] == _INFER_TYPE)
+    return Config(
+        hand_over.executor,
+        context.opt_level,
+        bound=tuple(hand_over.params or ()),
+        steps=tuple(steps[1:]),
+        sequential=sequential,
+        disabled=context.disabled,
+        required=context.required,
+        options=tuple(_options(context, preamble).items()),
+        target=hand_over.target,
+        runs=hand_over.inputs is not None,
+    )
+
+
+def _step(recorded: RecordedStep, preamble: Preamble) -> Step:
+    source = preamble.pass_made_at(recorded.site) if recorded.site else recorded.source
+    if source is None:
+        raise NotExtractable(recorded.name)
+    return Step(recorded.name, source, recorded.is_pass)
+
+
+def _options(context: Context, preamble: Preamble) -> Mapping[str, Any]:
+    return {
+        name: ast.literal_eval(value)
+        if isinstance(value, str)
+        else {"python": preamble.option_given_at(value, name)}
+        for name, value in context.options.items()
+    }
+
+
+def _with_main(program: Program) -> Program:
+    """Passes also take a module without `main`. A function that nothing calls then takes its place."""
+    if "main" in program.functions:
+        return program
+    called = {node.name for node in program.nodes if node.kind is Kind.GLOBAL}
+    entry = max(program.functions, key=lambda name: name not in called)
+    if entry in called:
+        raise NotExtractable("main")
+    functions = {"main" if name == entry else name: index for name, index in program.functions.items()}
+    return replace(program, functions=functions)

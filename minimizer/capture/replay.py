@@ -1,0 +1,61 @@
+"""Finds the case that raises, crashes, hangs or grows as the script did."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from harness.capture import Recording
+from harness.outcome import Outcome, Status
+from minimizer.capture.cases import Replays
+from minimizer.capture.faults import Captured
+from minimizer.examiner import Examiner
+from minimizer.reproducer import fails_alike
+from oracles.verdict import Failure
+from program.case import Case
+
+# A failure that shows one time in five escapes these tries once in 85 times.
+_MOST_TRIES, _SECONDS_FOR_TRIES = 20, 15
+
+
+def replay_failure(recording: Recording, replays: Replays) -> Captured | None:
+    if recording.failing is None:
+        return None
+    replays.examiner.full_exit = not recording.inside_tvm
+    cases = (variant for case in replays.of(recording.failing) for variant in _variants(case))
+    return first_to_fail(cases, replays.examiner, lambda failure: _is_alike(recording.outcome, failure))
+
+
+def first_to_fail(
+    cases: Iterable[Case], examiner: Examiner, is_wanted: Callable[[Failure], bool]
+) -> Captured | None:
+    """Each case gets one try, and those that passed it get more, in case the failure is flaky."""
+    passing: list[Case] = []
+
+    def again() -> Iterator[Case]:
+        began = examiner.worker.seconds
+        for case in passing[:2] * _MOST_TRIES:
+            if examiner.worker.seconds - began < _SECONDS_FOR_TRIES:
+                yield case
+
+    for is_retry, batch in ((False, cases), (True, again())):
+        for case in batch:
+            result = examiner.examine(case)
+            if isinstance(result, Failure) and is_wanted(result):
+                return Captured(case, result, is_retry)
+            if isinstance(result, Outcome) and not is_retry:
+                passing.append(case)
+    return None
+
+
+def _variants(case: Case) -> Iterator[Case]:
+    """`relay.optimize` is the first half of a build, in which the search for the culprit can look."""
+    *earlier, last = case.config.steps or [None]
+    if last and last.name == "optimize":
+        yield case.configured(executor="graph", steps=tuple(earlier))
+    yield case
+
+
+def _is_alike(original: Outcome, failure: Failure) -> bool:
+    if original.status in (Status.TIMEOUT, Status.MEMORY):
+        return failure.outcome.status is original.status
+    return failure.difference is None and fails_alike(original, failure.signature)

@@ -1,0 +1,30 @@
+"""Drops the parts of a vendor's code that the failure does not need."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+from minimizer.capture.preamble import joined, names_bound, names_used, requirements
+from minimizer.reductions.graph import chunks
+from minimizer.subject import Subject
+from program.case import Case
+from program.operators.spec import literal
+
+
+def drop_definitions(subject: Subject) -> Iterator[Case]:
+    """A pass that is no longer applied goes, and then so do the helpers and imports that only it used."""
+    case = subject.case
+    statements, lines = ast.parse(case.preamble).body, case.preamble.split("\n")
+    starts = [0, *(statement.end_lineno for statement in statements)]
+    texts = ["\n".join(lines[start:end]).strip() for start, end in itertools.pairwise(starts)]
+    uses = [step.source for config in case.configs for step in config.steps]
+    uses += [literal(value) for config in case.configs for _, value in config.options]
+    for dropped in chunks(range(len(statements))):
+        kept = [text for place, text in enumerate(texts) if place not in dropped]
+        needed = set(names_used("\n".join([*kept, *uses])))
+        # What is used only after the point of failure is still needed once the fault is mended.
+        if all(needed.isdisjoint(names_bound(statements[place])) for place in dropped):
+            yield replace(case, preamble=joined(kept), requires=requirements(joined(kept)))
