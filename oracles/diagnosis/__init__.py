@@ -42,11 +42,10 @@ def diagnose(log: str) -> Diagnosis:
     failures = failures_in(log)
     if not failures:
         return _NO_ERROR
-    first = 0
+    first, diagnosis = 0, _judge(failures[0])
     for number, later in enumerate(failures[1:], 1):
-        if _supersedes(later, failures[first]):
-            first = number
-    diagnosis = _judge(failures[first])
+        if _supersedes(later, failures[first], diagnosis.fault):
+            first, diagnosis = number, _judge(later)
     rest = failures[first + 1 :]
     if not rest:
         return diagnosis
@@ -61,11 +60,11 @@ def _judge(failure: Failure) -> Diagnosis:
     return next(filter(None, (rule.apply(fault, failure) for fault, rules in _TABLES for rule in rules)))
 
 
-def _supersedes(later: Failure, earlier: Failure) -> bool:
+def _supersedes(later: Failure, earlier: Failure, its_fault: Fault) -> bool:
     """Whether the script got over the earlier error, so that it is no cause of the later one."""
     if later.link is Link.HANDLING and earlier.type in _PROBES and not earlier.called_back():
-        return _judge(earlier).fault == "unknown" or "_cy3" in earlier.message or _is_new_work(later)
-    return _is_new_work(later) and _judge(earlier).fault in ("environment", "script")
+        return its_fault == "unknown" or "_cy3" in earlier.message or _is_new_work(later)
+    return _is_new_work(later) and its_fault in ("environment", "script")
 
 
 def _is_new_work(failure: Failure) -> bool:

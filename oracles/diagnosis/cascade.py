@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from oracles.diagnosis.failure import Failure, Link
 from oracles.diagnosis.pasted import DIRECT_CAUSE, HANDLING, TRACEBACK, abridged, as_python_prints
@@ -19,7 +20,11 @@ _CRASH = re.compile(
     r"|Assertion [`'].* failed|^(?:Aborted|Killed|Illegal instruction)$|double free or corruption"
 )
 _COMPLAINT = re.compile(r"Check failed|Assert fail|[Ee]rror\b|ERROR_|Incompatible|not match|is not enabled")
-_WARNING = re.compile(r"Warning:|WARNING|warning:")
+_DIAGNOSTIC = re.compile(
+    r"^\s*(?:error: |Incompatible|The Relay type|The type inference|data types|tensor type|the operator "
+    r"|the function is|an internal invariant)|unable to unify"
+)
+_WARNING = re.compile(r"Warning:|WARNING")
 
 
 @dataclass
@@ -36,11 +41,9 @@ class _Passage:
 def failures_in(log: str) -> list[Failure]:
     lines = as_python_prints(log).splitlines()
     passages = _passages(lines)
-    if not passages:  # people often paste the message alone
-        complaints = [
-            n for n, line in enumerate(lines) if _COMPLAINT.search(line) and not _WARNING.search(line)
-        ]
-        passages = [_Passage(Link.NONE, [], message=lines[complaints[0] :])] if complaints else []
+    # People often paste the message alone.
+    if not passages and (message := _from_first(_COMPLAINT, lines)):
+        passages = [_Passage(Link.NONE, [], message=message)]
     return [_failure(passage) for passage in passages]
 
 
@@ -83,20 +86,20 @@ def _is_nested(current: _Passage | None, line: str) -> bool:
 
 
 def _failure(passage: _Passage) -> Failure:
-    whole = _flat(passage.frames + passage.message)
-    # The type checker's complaint comes before its error.
-    printed = abridged(_flat(passage.printed[-200:]), _LONGEST_MESSAGE)
     error = parse_error("\n".join(_indented(passage)) + "\n")
-    named = not passage.crashed and error.message and error.type != "DiagnosticError"
-    message = _flat([error.message] if named else passage.message)
-    if "error diagnostics were emitted" in message or error.type == "DiagnosticError":
-        message = f"{printed} DiagnosticError"
-    elif _EXCEPTION.fullmatch(message):
-        message = ""
-    type_ = "" if passage.crashed else error.type
-    return Failure(
-        type_, abridged(message, _LONGEST_MESSAGE), error.python, whole, passage.crashed, passage.link
-    )
+    type_, message = error.type, error.message.splitlines()
+    if passage.crashed or not type_:
+        type_, message = "", passage.message
+    elif type_ == "DiagnosticError" or "error diagnostics were emitted" in error.message:
+        # The parser and the type checker print their complaint and then raise a bare error.
+        type_, message = "DiagnosticError", _from_first(_DIAGNOSTIC, passage.printed) or message
+    words = abridged(_flat([line for line in message if not _WARNING.search(line)]), _LONGEST_MESSAGE)
+    whole = _flat(passage.frames + passage.message)
+    return Failure(type_, words, error.python, whole, passage.crashed, passage.link)
+
+
+def _from_first(start: re.Pattern[str], lines: list[str]) -> list[str]:
+    return list(dropwhile(lambda line: not start.search(line) or _WARNING.search(line), lines))
 
 
 def _indented(passage: _Passage) -> list[str]:

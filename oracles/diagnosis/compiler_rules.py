@@ -46,18 +46,18 @@ DOUBTFUL_RULES = [
     Rule(
         r"CUDA_ERROR_INVALID_PTX|OpenCL build error|CL_BUILD_PROGRAM_FAILURE|Compilation error:",
         "The driver or an outside compiler rejected the generated code. {error}",
-        "Check that the toolkit, the driver and the target's architecture match, then that the schedule stays "
-        "within the device's shared memory, then the generated source.",
+        "Check that the toolkit, the driver and the target's architecture match, then that the schedule "
+        "stays within the device's shared memory, then the generated source.",
     ),
     Rule(
-        r"LAUNCH_OUT_OF_RESOURCES|CUDALaunch Error: CUDA_ERROR_INVALID_VALUE|CL_INVALID_WORK_(?:GROUP|ITEM)_SIZE",
+        r"LAUNCH_OUT_OF_RESOURCES|CUDALaunch Error: CUDA_ERROR_INVALID_VALUE|CL_INVALID_WORK_\w+_SIZE",
         "The kernel asks for more threads or registers than the device has. {error}",
         "Use fewer threads in a block, and a target that describes the device. If TVM chose the schedule for "
         "that target, the fault is TVM's.",
     ),
     Rule(
         r"out of memory|OUT_OF_MEMORY|bad_alloc|^\w*MemoryError|^Killed",
-        "Memory ran out, or the process was killed. The machine may be too small, or TVM may be running away.",
+        "Memory ran out, or the process was killed. The machine may be too small, or TVM may run away.",
         "Try smaller shapes. If a small program does the same, run `minimize` on it.",
     ),
     Rule(
@@ -78,24 +78,31 @@ DOUBTFUL_RULES = [
         _in_custom_code,
     ),
     Rule(
+        r"Memory verification failed",
+        "A loop of a GPU kernel is bound to no thread. Relax leaves that to the pipeline that it is given.",
+        f"Build with relax.get_default_pipeline(target). If the script does, the fault is TVM's. {_REPORT}",
+        lambda failure: "/relax/" in failure.text,
+    ),
+    Rule(
         KERNEL_ARGUMENT,
         "A kernel got an array that it was not built for. Either an input differs from what the program "
         "declares, or TVM made a wrong intermediate: {1}",
-        f"Compare the inputs with the parameters' shapes and dtypes. If they agree, the fault is TVM's. {_REPORT}",
+        f"Compare the inputs with the parameters. If they agree, the fault is TVM's. {_REPORT}",
         Failure.outside_passes,
     ),
     Rule(
         TYPE_ERROR,
-        "The type checker failed, and the log does not show whether a pass or an importer had run before: {1}",
+        "The type checker failed, and the log does not show whether a pass or an importer ran first: {1}",
         _CHECK_TYPES,
         lambda failure: not _in_pass(failure),
     ),
     Rule(
-        r"DiagnosticError$",
+        r"^DiagnosticError",
         "TVM refused the program, and the log does not show who made it so. {error}",
         f"The reason is printed before the traceback. {_CHECK_TYPES}",
         lambda failure: (
-            not _in_pass(failure) and not re.search(r"registered gradient|astext\(", failure.text)
+            not _in_pass(failure)
+            and not re.search(r"registered gradient|astext\(", failure.headline + failure.text)
         ),
     ),
 ]

@@ -16,8 +16,8 @@ _COMPILERS = r"nvcc|ptxas|cc|c\+\+|(?:[\w.-]+-)?(?:gcc|g\+\+|clang|clang\+\+)(?:
 ENVIRONMENT_RULES = [
     Rule(
         r"No module named '?tvm'?(?: |$)",
-        "The interpreter that ran the script has no TVM. An IDE or a notebook often runs another interpreter "
-        "than the terminal does.",
+        "The interpreter that ran the script has no TVM. An IDE or a notebook often runs another "
+        "interpreter than the terminal does.",
         f"Run {_WHICH_PYTHON} where TVM works, and select that interpreter in the IDE or with --python. "
         "A source build also needs its python folder in PYTHONPATH.",
     ),
@@ -26,8 +26,8 @@ ENVIRONMENT_RULES = [
         r"|module 'tvm' has no attribute '(?:te|ir|target|IRModule|cpu|runtime|__version__)'"
         r"|No module named 'tvm\.(?:contrib|runtime|ir)'|'tvm' is not a package"
         r"|from 'tvm' \(unknown location\)|partially initialized module 'tvm'",
-        "What Python imports as `tvm` is not a current Apache TVM. The PyPI package `tvm` is unrelated, and a "
-        "file or a folder of that name also hides the real one. {error}",
+        "What Python imports as `tvm` is not a current Apache TVM. The PyPI package `tvm` is unrelated, and "
+        "a file or a folder of that name also hides the real one. {error}",
         f"See what it is with {_WHICH_PYTHON}. Then `pip uninstall tvm` or rename the file, and install TVM.",
     ),
     Rule(
@@ -80,28 +80,31 @@ ENVIRONMENT_RULES = [
         r"|multiarray failed to import",
         "The installed NumPy does not suit this TVM or another package. {error}",
         "Install the NumPy that they were made for: often `numpy<2`, or `numpy<1.24` for an old TVM.",
-        lambda failure: failure.raised_by_tvm() or not failure.raised_by_script(),
+        lambda failure: not failure.raised_by_script(),
+    ),
+    # Current TVM keeps its CUDA runtime in a library of its own, and does not say when loading it failed.
+    Rule(
+        r"CUDA runtime is not linked into this build|Device API cuda is not enabled",
+        "TVM has no CUDA runtime loaded. The NVIDIA driver or libcudart may be all that is missing.",
+        "Check `nvidia-smi` and that libcudart is on LD_LIBRARY_PATH. Otherwise rebuild with USE_CUDA.",
+        lambda failure: "tvm_ffi" in failure.text or "not linked" in failure.message,
     ),
     Rule(
         r"\b(?:target|codegen)\.build[._](\w+) is not enabled|(?:Device API|Target) (\w+) is not enabled"
-        r"|Loader (?:of|for) .{0,40}?loadbinary_(\w+)\W+is not present"
+        r"|Loader of .{0,40}?loadbinary_(\w+)\W+is not present|global function \W?target\.build\.(\w+)"
         r"|Binary was created using \{?(\w+)\}? but a loader of that name is not registered"
-        r"|module 'tvm\.target\.\w+' has no attribute '(llvm)_|^RuntimeError: (LLVM) version is not available",
-        "This TVM was built without {1} support.",
+        r"|module 'tvm\.target\.\w+' has no attribute '(llvm)_"
+        r"|^RuntimeError: (LLVM) version is not available",
+        "This TVM was built without {1}.",
         _REBUILD,
     ),
     Rule(
         rf"Cannot find (?:global )?function tvm\.contrib\.({_CONTRIB})\b"
         rf"|(?:codegen tool for|Cannot find global function) rela[yx]\.ext\.({_CODEGENS})\b"
         r"|Cannot find global function tvm\.(graph_executor_debug|graph_executor|graph_runtime)\.create"
-        r"|Please (?:set|compile with|enable) '?\(?USE_(\w+)",
+        r"|Please (?:set|compile with) (?:'\(|-D)?USE_(\w+)",
         "This TVM was built without {1}.",
         _REBUILD,
-    ),
-    Rule(
-        r"CUDA runtime is not linked into this build",
-        "TVM could not load its CUDA runtime. It says this also when the NVIDIA driver or libcudart is missing.",
-        "Check `nvidia-smi` and that libcudart is on LD_LIBRARY_PATH. Otherwise rebuild with USE_CUDA.",
     ),
     Rule(
         r"--> \S*/(relay/std/\w+\.rly):1:1",
@@ -129,10 +132,11 @@ ENVIRONMENT_RULES = [
     ),
     Rule(
         r"Unsupported gpu architecture|invalid value for --gpu-architecture|unsupported GNU version"
-        r"|no kernel image is available|CUDA_ERROR_(?:NO_BINARY_FOR_GPU|UNSUPPORTED_PTX_VERSION|INVALID_IMAGE)",
+        r"|no kernel image is available|CUDA_ERROR_(?:NO_BINARY_FOR_GPU|UNSUPPORTED_PTX_VERSION)"
+        r"|CUDA_ERROR_INVALID_IMAGE",
         "The CUDA toolkit, the driver, the host compiler and the target's architecture do not match: {0}.",
-        "Set the target's -arch to the GPU's compute capability, and use a toolkit that supports it and is no "
-        "newer than the driver (compare `nvcc --version` with `nvidia-smi`).",
+        "Set the target's -arch to the GPU's compute capability, and use a toolkit that supports it and is "
+        "no newer than the driver (compare `nvcc --version` with `nvidia-smi`).",
     ),
     Rule(
         r"(?:cannot|could not) open source file \"((?:cuda|mma|nv)[\w./]*)\"|(cuda\w*\.h): No such file",
@@ -140,7 +144,7 @@ ENVIRONMENT_RULES = [
         "Install the toolkit's headers and set CUDA_PATH to its folder.",
     ),
     Rule(
-        r"driver version is insufficient|no CUDA-capable device|invalid device ordinal|No OpenCL (?:device|platform)"
+        r"driver version is insufficient|no CUDA-capable device|invalid device ordinal|No OpenCL device"
         r"|CUDA_ERROR_(?:NO_DEVICE|SYSTEM_DRIVER_MISMATCH)|CL_(?:DEVICE|PLATFORM)_NOT_FOUND"
         r"|VK_ERROR_INCOMPATIBLE_DRIVER",
         "There is no usable GPU or driver: {0}.",
@@ -148,9 +152,8 @@ ENVIRONMENT_RULES = [
         "CUDA_VISIBLE_DEVICES.",
     ),
     Rule(
-        r"(?:require|unsupported OpenCL)s? .{0,30}?(cl_khr_fp\d+)|(cl_khr_fp\d+)'? (?:extension|support)"
-        r"|#error \"?(Half|Double) precision floating point not supported",
-        "The OpenCL device lacks a floating-point extension ({1}).",
+        r"error: \"?(Half|Double) precision floating point not supported",
+        "The OpenCL device lacks {1} precision.",
         "Use float32, or another device.",
     ),
     Rule(
@@ -159,7 +162,7 @@ ENVIRONMENT_RULES = [
         "Check -mtriple, or set USE_LLVM to an LLVM that was built with that back end.",
     ),
     Rule(
-        r"Cannot request \S+ after|Connect to \S+ failed|Failed to connect to|^(?:URLError|ConnectionRefusedError)",
+        r"Cannot request \S+ after|Connect to \S+ failed|^(?:URLError|ConnectionRefusedError)",
         "A server, an RPC tracker or a device cannot be reached. {error}",
         "Check that it runs, and its address, port and key.",
     ),
@@ -169,7 +172,7 @@ ENVIRONMENT_RULES = [
         "Free some space or mend the permissions. TVM also writes to TMPDIR and ~/.tvm.",
     ),
     Rule(
-        r"^(?:FileNotFound|IO|OS)Error: .*?No such file or directory: (.+)|^ValueError: cannot find file (.+)",
+        r"^(?:FileNotFound|IO)Error: .*?No such file or directory: (.+)|^ValueError: cannot find file (.+)",
         "The file {1} does not exist.",
         "Create it or correct its path. A relative path starts at the folder where the script is run.",
         lambda failure: not failure.called_back(),

@@ -15,7 +15,7 @@ _TVM_FILE = re.compile(
     r"|(^|/)tvm/(_ffi|relay|relax|topi|te|tir|ir|runtime|driver|target|contrib|autotvm|script)/"
 )
 _LIBRARY_FILE = re.compile(r"-packages/|/lib/python[\d.]+/|^<frozen ", re.I)
-_FFI_FILE = re.compile(r"/(_ffi|tvm_ffi)/|\.pxi$|/tvm/runtime/object\.py$")
+_FFI_FILE = re.compile(r"/(_ffi|tvm_ffi)/|\.(pxi|cc|h)$|^<unknown>$|/tvm/runtime/object\.py$")
 _CALLS_BACK = re.compile(r"/(_ffi|tvm_ffi)/|\.(cc|pxi)$|/(expr_functor|transform)\.py$|/dataflow_pattern/")
 _BUILDERS = re.compile(
     r"/tvm/(ir|runtime|target|te(?!/hybrid)|tir(?!/transform)|contrib|relay/op(?!/strategy|/contrib))/"
@@ -23,7 +23,8 @@ _BUILDERS = re.compile(
 )
 _COMPILING = re.compile(
     r"PassNode::|Pass::operator|RelayBuildModule|VMCompiler|codegen::|/relay/backend/te_compiler"
-    r"|/ir/transform\.(py|cc)|/relay/build_module\.py\", line \d+, in (build|optimize)|, in (lower|compile)\b"
+    r"|/ir/transform\.(py|cc)|/relay/build_module\.py\", line \d+, in (build|optimize)"
+    r"|/tvm/(driver/build_module|relay/backend/vm|relax/vm_build)\.py\", line \d+, in (build|lower|compile)"
 )
 
 
@@ -50,57 +51,61 @@ class Failure:
 
     @property
     def place(self) -> str:
-        """The innermost frame that is more than plumbing."""
-        frame = next(iter(self._working_frames), None)
+        frame = self._culprit
         return f"{PurePosixPath(frame.file).name}, in {frame.function}" if frame else "an unknown place"
 
     @property
     def _working_frames(self) -> list[PythonFrame]:
         return [frame for frame in self.frames if not _FFI_FILE.search(frame.file)]
 
+    @property
+    def _culprit(self) -> PythonFrame | None:
+        """NumPy and TVM's builders of expressions raise on behalf of their caller."""
+        for frame in self._working_frames:
+            if not (_BUILDERS if _is_tvms(frame) else _LIBRARY_FILE).search(frame.file):
+                return frame
+        return None
+
     def compiling(self) -> bool:
         return bool(_COMPILING.search(self.text))
 
     def called_back(self) -> bool:
-        """TVM had taken over, and ran Python code of its own or of a vendor: a pass, a strategy, a visitor."""
+        """TVM had taken over and ran Python code, its own or a vendor's: a pass, a strategy, a visitor."""
         entered = False
         for frame in reversed(self.frames):
-            if _is_tvms(frame) and _CALLS_BACK.search(frame.file):
+            if frame.function in ("_make_tvm_args", "tvm._ffi._cy3.core.make_arg"):
+                entered = False  # the arguments are still being converted
+            elif _is_tvms(frame) and _CALLS_BACK.search(frame.file):
                 entered = True
-            elif entered and not _FFI_FILE.search(frame.file) and not frame.file.endswith(".h"):
+            elif entered and not _FFI_FILE.search(frame.file):
                 return True
         return False
 
     def raised_by_tvm(self) -> bool:
-        """Libraries such as NumPy raise on behalf of their caller."""
-        owners = (f for f in self._working_frames if _is_tvms(f) or not _LIBRARY_FILE.search(f.file))
-        return next(map(_is_tvms, owners), False)
+        return self._culprit is None or _is_tvms(self._culprit)
 
     def raised_by_script(self) -> bool:
         """In the script's own line, with no pass at work."""
-        innermost = self._working_frames[:1]
-        return not self.called_back() and not any(
-            _is_tvms(frame) or _LIBRARY_FILE.search(frame.file) for frame in innermost
-        )
+        foreign = (_is_tvms(frame) or _LIBRARY_FILE.search(frame.file) for frame in self._working_frames[:1])
+        return not (self.called_back() or self.compiling() or any(foreign))
 
     def direct(self) -> bool:
         """The script's own call was refused, before any compiling and with no importer or TOPI between."""
         inside = (frame for frame in self._working_frames if _is_tvms(frame))
-        return not (self.compiling() or self.called_back()) and all(
-            _BUILDERS.search(frame.file) or frame.file.endswith((".cc", ".h")) for frame in inside
-        )
+        return not (self.compiling() or self.called_back()) and all(_BUILDERS.search(f.file) for f in inside)
 
     def outside_passes(self) -> bool:
         return not self.called_back() and "FunctionPassNode" not in self.text
 
     def by_hand(self) -> bool:
         """The script wrote the schedule: neither Relay nor TOPI nor a tuner chose it."""
-        chosen = r"/tvm/(relay|relax|topi|autotvm|auto_scheduler|meta_schedule|dlight)/|tvm::rela[yx]::\w*[bB]ackend"
+        chosen = r"/tvm/(rela[yx]|topi|autotvm|auto_scheduler|meta_schedule|dlight)/|tvm::relay::backend"
         return not self.called_back() and not re.search(chosen, self.text)
 
     def importing(self) -> bool:
         """It happened while one of TVM's own modules was loading."""
-        return any(_is_tvms(frame) and frame.function == "<module>" for frame in self.frames)
+        packages = (frame for frame in self.frames if frame.file.endswith("/__init__.py"))
+        return any(_is_tvms(frame) and frame.function == "<module>" for frame in packages)
 
     def first_type_check(self) -> bool:
         """The type checker saw the program as the script wrote it."""

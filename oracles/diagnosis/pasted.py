@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 import click
 
@@ -36,7 +37,7 @@ _JUPYTER_FRAME = re.compile(
 _PYTEST_ERROR = re.compile(r"^E(?: {2,}|$)", re.M)
 _PYTEST_TEST = re.compile(r"^_{3,} .* _{3,}$", re.M)
 _PYTEST_AFTERWORD = re.compile(r"^(?:-{3,} Captured|={3,} )", re.M)
-_PYTEST_FRAME = re.compile(r"(\S[^:]*\.(?:py|pxi|cc|h)):\d+:(?: in (\S+)| \w*)?$")
+_PYTEST_FRAME = re.compile(r"(\S:?[^:]*\.(?:py|pxi|cc|h)):\d+:(?: in (\S+)| \w*)?$")
 _PYTEST_FUNCTION = re.compile(r" +def (\w+)\(")
 
 
@@ -64,12 +65,12 @@ def _without_margin(line: str) -> str:
 
 
 def _on_one_line(frame: re.Match[str]) -> str:
-    path = frame[1].replace("\n", "").replace("\\", "/")
+    path = PureWindowsPath(frame[1].replace("\n", "")).as_posix()
     return f'File "{path}", line {frame[2]}{", in " if frame[3] else ""}'
 
 
 def _frame(file: str, function: str | None) -> str:
-    return f'  File "{file}", line 0, in {function or "<module>"}'
+    return f'  File "{PureWindowsPath(file).as_posix()}", line 0, in {function or "<module>"}'
 
 
 def _from_jupyter(line: str) -> str:

@@ -13,9 +13,8 @@ from oracles.diagnosis.pasted import abridged
 
 Fault = Literal["environment", "script", "tvm", "unknown"]
 
-# DLPack's device types.
-_DEVICES = {1: "cpu", 2: "cuda", 3: "cuda_host", 4: "opencl", 7: "vulkan", 8: "metal", 10: "rocm"}
-_DEVICES |= {12: "ext_dev", 13: "cuda_managed", 15: "webgpu", 16: "hexagon"}
+# Older kernels name a device by its number in DLPack.
+_DEVICES = {"2": "cuda", "4": "opencl", "7": "vulkan", "8": "metal", "10": "rocm", "16": "hexagon"}
 # CMake's option is USE_ and the feature's name, apart from these.
 _OPTIONS = {
     "gpu": "CUDA",
@@ -26,12 +25,11 @@ _OPTIONS = {
     "tensorrt": "TENSORRT_CODEGEN and USE_TENSORRT_RUNTIME",
     "graph_runtime": "GRAPH_EXECUTOR",
     "graph_executor_debug": "PROFILER",
-    "webgpu": "VULKAN",
 }
 _PACKAGES = {"PIL": "pillow", "cv2": "opencv-python", "yaml": "pyyaml", "sklearn": "scikit-learn"}
 _PACKAGES |= {"attr": "attrs", "google": "protobuf", "tvm_ffi": "apache-tvm-ffi"}
 _SPELLINGS: dict[str, Callable[[str], str]] = {
-    "device": lambda code: _DEVICES.get(int(code), f"device type {code}"),
+    "device": lambda device: _DEVICES.get(device, f"device type {device}" if device.isdigit() else device),
     "option": lambda feature: f"USE_{_OPTIONS.get(feature.lower(), feature.upper())}",
     "package": lambda module: _PACKAGES.get(module, module),
 }
@@ -62,7 +60,7 @@ class Rule:
             return None
         # Alternatives share one numbering.
         groups = [abridged(group.strip(), 300) for group in found.groups() if group is not None]
-        error = abridged(failure.headline.removesuffix(" DiagnosticError"), 400)
+        error = abridged(failure.headline, 400)
         cause, remedy = (
             _Words().format(words, found[0], *groups, error=error, place=failure.place)
             for words in (self.cause, self.remedy)

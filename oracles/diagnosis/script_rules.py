@@ -9,12 +9,16 @@ from oracles.diagnosis.failure import Failure
 from oracles.diagnosis.rule import Rule
 
 TYPE_ERROR = (
-    r"(Incompatible broadcast type .+?\) and \w+\(.+?\))|(data types \w+ and \w+ do not match)"
-    r"|In particular:? (.+? does not match .+?`)|(unable to unify: `.+?` and `.+?`)"
-    r"|(tensor type `.+?` has \d+ dimensions, while `.+?` has \d+ dimensions)"
+    r"(Incompatible broadcast type .{1,200}?\) and \w+\(.{1,200}?\w\)(?=[ ;]|$))"
+    r"|(data types \w+ and \w+ do not match)"
+    r"|In particular (`[^`]+` does not match `[^`]+`)"
+    r"|(unable to unify: `[^`]+` and `[^`]+`)"
+    r"|(tensor type `[^`]+` has \d+ dimensions, while `[^`]+` has \d+ dimensions)"
     r"|(relay\.concatenate requires all tensors .*)|(the function is provided too \w+ arguments[^;]*)"
 )
-KERNEL_ARGUMENT = r"(?:Argument )?([\w.]{1,200}\.(?:shape\[\d+\]|ndim|dtype) (?:has an unsat|is expected).*)"
+KERNEL_ARGUMENT = (
+    r"(?<![\w.])([\w.]+\.(?:shape\[\d+\]|ndim|dtype) (?:has an unsat|is expected|on argument).*)"
+)
 
 _CHECK_TYPES = (
     "Mend the operands with a reshape or a cast. If the module passes relay.transform.InferType() as it was "
@@ -27,12 +31,26 @@ _CHECK_CALL = "Compare the call with the function's signature in this version of
 
 def _own_kernel(failure: Failure) -> bool:
     """The script passed the arrays itself. An executor also passes those that TVM allocated."""
-    return failure.outside_passes() and not re.search("fused_|VirtualMachine::|Interpreter::", failure.text)
+    executor = r"fused_|VirtualMachine|Interpreter::|Graph(Runtime|Executor)|/(vm|graph_\w+|interpreter)\.py"
+    return failure.outside_passes() and not re.search(executor, failure.text)
+
+
+def _placed_by_script(failure: Failure) -> bool:
+    """The vm moves arrays between devices by itself."""
+    return failure.outside_passes() and "VirtualMachine" not in failure.text
 
 
 def _in_type_relation(failure: Failure) -> bool:
-    refused = not re.search("Downcast|InternalError.*nullptr|Divide by zero", failure.headline)
-    return refused and "TypeSolver::Solve" in failure.text and failure.first_type_check()
+    """A relation that refuses gives a reason. One that merely trips, or lacks a feature, is at fault."""
+    tripped = re.search(r"Downcast|nullptr|Divide by zero|[Ss]upport|implement|Index|: ?$", failure.message)
+    return not tripped and "TypeSolver::Solve" in failure.text and failure.first_type_check()
+
+
+def _in_relax_builder(failure: Failure) -> bool:
+    """Relax checks each call as the script adds it."""
+    by_tvm = not failure.outside_passes() or failure.compiling() or "/frontend/" in failure.text
+    lacking = re.search(r"support(s|ed)?\b", failure.message)
+    return not (by_tvm or lacking) and "tvm::relax::Infer" in failure.text
 
 
 def _own_text(failure: Failure) -> bool:
@@ -51,7 +69,7 @@ SCRIPT_RULES = [
         r"^(?:Syntax|Indentation|Tab)Error",
         "The script is not valid Python. {error}",
         "Mend the line that the traceback shows.",
-        lambda failure: not failure.called_back() and not failure.raised_by_tvm(),
+        Failure.direct,
     ),
     Rule(
         r"^(?:Name|UnboundLocal)Error",
@@ -60,7 +78,7 @@ SCRIPT_RULES = [
         Failure.raised_by_script,
     ),
     Rule(
-        r"^AttributeError: (?:module|'module' object) |^ImportError: cannot import name|No module named '?tvm\.",
+        r"^AttributeError: '?module\b|^ImportError: cannot import name|No module named '?tvm\.",
         "The script uses a name that does not exist. {error}",
         f"{_CHECK_NAME} A submodule needs an import of its own.",
         Failure.raised_by_script,
@@ -72,7 +90,7 @@ SCRIPT_RULES = [
         _misspelt_attribute,
     ),
     Rule(
-        r"^TypeError: .*(?:unexpected keyword|positional argument|multiple values for|keyword-only|not callable)",
+        r"^TypeError: .*(?:unexpected keyword|positional arg|multiple values|keyword-only|not callable)",
         "A call in {place} has the wrong arguments. {error}",
         _CHECK_CALL,
         Failure.raised_by_script,
@@ -90,11 +108,17 @@ SCRIPT_RULES = [
         Failure.direct,
     ),
     Rule(
-        r"unknown (?:data ?)?type (\w+)|Target kind \"(\S+)\" is not defined|Cannot recognize '(\S+)'\. Cand"
-        r"|Invalid config option '(\S+)'|unknown execution strategy: (\w+)",
+        r"error while converting .* unknown (?:data ?|d)?type `?(\w+)|Target kind \"(\S+)\" is not defined"
+        r"|Cannot recognize '(\S+)'\. Cand|Invalid config option '(\S+)'|unknown execution strategy: (\w+)",
         "TVM knows no dtype, target, option or executor called `{1}`.",
         _CHECK_NAME,
         lambda failure: failure.outside_passes() and "PassNode" not in failure.text,
+    ),
+    Rule(
+        r"In function transform\.RunPass\(.*error while converting argument 1",
+        "A pass was applied to something that is no IRModule.",
+        "Wrap a function or an expression in tvm.IRModule.from_expr.",
+        Failure.outside_passes,
     ),
     Rule(
         r"In function ([\w.]+)\(.*error while converting argument (\d+)",
@@ -103,18 +127,20 @@ SCRIPT_RULES = [
         Failure.direct,
     ),
     Rule(
-        r"\.device_type has an unsatisfied constraint: \(?1 ==|device_type need to be 1\b",
+        r"\.device_type has an unsatisfied constraint: \(?1 ==|device_type need to be 1\b"
+        r"|\.device_type on argument .* expected cpu\b",
         "The kernel was built for cpu, but was called with arrays on another device, such as cuda or opencl.",
         "Create the arrays and the executor on tvm.cpu(), or build for their device.",
-        lambda failure: failure.outside_passes() and "VirtualMachine::" not in failure.text,
+        _placed_by_script,
     ),
     Rule(
         r"\.device_type has an unsatisfied constraint: \(?(\d+) ==|device_type need to be (\d+)"
-        r"|Assert fail: \(?(?:dev_type == (\d+)|(\d+) == [^,]*(?:struct_get\(\w+, 0, 10\b|dev_type)).*device_type",
+        r"|Assert fail: \(?(?:dev_type == (\d+)|(\d+) == ).*\.device_type has an unsatisfied"
+        r"|\.device_type on argument .* expected (\w+)",
         "The kernel was built for {1:device}, but was called with arrays on another device, most likely cpu, "
         "which is the default.",
-        'Create the arrays and the executor on tvm.device("{1:device}"), as in tvm.nd.array(data, device).',
-        lambda failure: failure.outside_passes() and "VirtualMachine::" not in failure.text,
+        "Create the arrays and the executor on {1:device}, as in tvm.nd.array(data, device).",
+        _placed_by_script,
     ),
     Rule(
         KERNEL_ARGUMENT,
@@ -130,7 +156,7 @@ SCRIPT_RULES = [
         Failure.outside_passes,
     ),
     Rule(
-        r"(num_args should be \d+|Expect arg\[\d+\] to be \w+)",
+        r"(num_args should be \d+|Expected \d+ arguments? when calling.*|Expect arg\[\d+\] to be \w+)",
         "The kernel was called with the wrong number or kind of arguments: {1}.",
         "Pass one tvm.nd.array for each tensor given to tvm.build, outputs included.",
         _own_kernel,
@@ -149,10 +175,24 @@ SCRIPT_RULES = [
     ),
     Rule(
         r"Could not find '.*' in graph's inputs|Input has not been set for function|< input_nodes_\.size\(\)"
-        r"|number of provided parameters doesn't match|(?:in)?sufficient arguments|too many arguments, exp",
-        "The inputs do not match the parameters of the program, in name or in number. {error}",
+        r"|number of provided parameters doesn't match|match the number of provided parameters"
+        r"|insufficient arguments, expected|duplicate argument supplied|< outputs_\.size\(\)"
+        r"|Invoking function main expects",
+        "The script's inputs or outputs do not match the program's, in name or in number. {error}",
         'Give one input for each of mod["main"].params that is not bound as a constant.',
         lambda failure: not failure.compiling(),
+    ),
+    Rule(
+        r"ErrorContext\(fn=main, loc=param\[\d+\], param=(\w+),",
+        "The input for `{1}` is not what the program declares. {error}",
+        "Give it the shape and dtype of its annotation. NumPy's default is float64.",
+        Failure.outside_passes,
+    ),
+    Rule(
+        r"^(?:Value|Type)Error: (?:In ir\.Op\(.*?support_level=\d+\), )?(.*)",
+        "The program is ill-typed: {1}",
+        "Mend the operands with a reshape or a cast.",
+        _in_relax_builder,
     ),
     Rule(
         r"contains free variables: (\[.*?\])(?: |$)",
@@ -199,10 +239,10 @@ SCRIPT_RULES = [
         Failure.by_hand,
     ),
     Rule(
-        r"(Operate on iter var .*|Same axis can not appear more than once|Cannot (?:vectorize|bind|split) on \w+"
-        r"|Cannot find the (?:operation|axis) .*|Can only fuse iteration variables that are consecutive"
-        r"|Cannot compute_at for scan updates|Invalid Schedule.*|Cannot find the Realization point .*)"
-        r"|^ScheduleError: .*Error message: (.*)",
+        r"(Operate on iter var .*|Same axis can not appear more .*|Cannot (?:vectorize|split) on \w+"
+        r"|Cannot bind \w+ to thread|Cannot find the (?:operation|axis) .*|Can only fuse iterations .*"
+        r"|Cannot specify compute_at for scan updates|Invalid Schedule.*"
+        r"|Cannot find the Realization point .*)|^ScheduleError: .*Error message: (.*)",
         "TVM refuses the schedule: {1}",
         "Use the axes that the last split or fuse returned, keep reductions serial or use rfactor, and list "
         "every placeholder among the arguments.",
