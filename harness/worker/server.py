@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import inspect
 import os
 import resource
 import signal
@@ -27,6 +28,7 @@ def main() -> None:
 
     description = relay_adapter.prepare()
     crash_site = native.CrashSite()
+    inspect.stack()  # TVMScript calls it, and the first call resolves the path of every module
     gc.freeze()  # so that a child's collector copies no pages
     replies.write(b"\n" + wire.GREETING)
     wire.write(replies, {**description, "pid": os.getpid()})
