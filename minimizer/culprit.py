@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from enum import StrEnum
 
+from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.examiner import Examiner
 from oracles.cause import Workaround
@@ -98,19 +99,25 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, tuple[
     executors = [
         name for name in dict.fromkeys((*EXECUTORS, config.executor)) if can_execute(name, case.program)
     ]
+    variants = [
+        replace(config, executor=executor, opt_level=level)
+        for executor in ([name for name in executors if name] if config.executor else [None])
+        for level in OPT_LEVELS
+    ]
+
+    def first_trouble(variant: Config, worker: Worker) -> Failure | Outcome | None:
+        results = (examiner.examine(case, variant, worker) for _ in range(examiner.tries))
+        return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
+
     cells, others = [], []
-    for executor in [name for name in executors if name] if config.executor else [None]:
-        for level in OPT_LEVELS:
-            variant = replace(config, executor=executor, opt_level=level)
-            results = (examiner.examine(case, variant) for _ in range(examiner.tries))
-            result = next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
-            cell = (
-                Cell.PASSES
-                if result is None
-                else Cell.FAILS
-                if examiner.is_same(result)
-                else Cell.FAILS_OTHERWISE
-            )
-            cells.append((executor or "passes alone", level, str(cell)))
-            others += [result.signature] if isinstance(result, Failure) and cell != Cell.FAILS else []
+    for variant, result in zip(variants, examiner.each(first_trouble, variants), strict=True):
+        cell = (
+            Cell.PASSES
+            if result is None
+            else Cell.FAILS
+            if examiner.is_same(result)
+            else Cell.FAILS_OTHERWISE
+        )
+        cells.append((variant.executor or "passes alone", variant.opt_level, str(cell)))
+        others += [result.signature] if isinstance(result, Failure) and cell != Cell.FAILS else []
     return tuple(cells), tuple(dict.fromkeys(others))

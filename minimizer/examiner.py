@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.ordering import arrays
+from minimizer.shortcuts import SHORTCUTS, Shortcut
 from oracles.signature import FailureKind, Signature
 from oracles.values import Reference
 from oracles.verdict import Failure, Trial, judge
@@ -19,6 +21,9 @@ from program.estimate import leaves
 from program.ir import Program
 from program.operators.spec import Undefined
 from program.script import Script
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Past these, the reference's bounds are slow to derive and too wide to decide anything.
 _LARGEST_FOR_REFERENCE = 40, 200_000  # calls, elements
@@ -33,6 +38,12 @@ class Examiner:
         self.timeout: float | None = None  # where shorter than the workers' own
         self.tries = 1  # more for a flaky failure
         self.full_exit = False
+        self.shortcuts: list[Shortcut] = []
+
+    @property
+    def seconds(self) -> float:
+        """The CPU time of all tests so far."""
+        return sum(worker.seconds for worker in self.workers)
 
     def examine(
         self, case: Case, config: Config | None = None, worker: Worker | None = None, **options: Any
@@ -61,12 +72,34 @@ class Examiner:
         return None
 
     def still_fail(self, cases: Sequence[Case]) -> list[Failure | None]:
-        if len(cases) == 1:
-            return [self._still_fails(cases[0], self.worker)]
-        with ThreadPoolExecutor(len(cases)) as pool:
-            return list(pool.map(self._still_fails, cases, self.workers))
+        return self.each(self._still_fails, cases)
+
+    def each(self, test: Callable[[T, Worker], R], items: Sequence[T]) -> list[R]:
+        """Test every item, each on whichever worker is free."""
+        if len(items) == 1 or self.width == 1:
+            return [test(item, self.worker) for item in items]
+        free = list(self.workers)
+
+        def borrowing(item: T) -> R:
+            worker = free.pop()
+            try:
+                return test(item, worker)
+            finally:
+                free.append(worker)
+
+        with ThreadPoolExecutor(self.width) as pool:
+            return list(pool.map(borrowing, items))
+
+    def find_shortcuts(self, case: Case) -> None:
+        """Adopt those with which the case still fails."""
+        failures = self.each(self.failure, [shortcut(case) for shortcut in SHORTCUTS])
+        self.shortcuts = [shortcut for shortcut, failure in zip(SHORTCUTS, failures, strict=True) if failure]
 
     def _still_fails(self, case: Case, worker: Worker) -> Failure | None:
+        if self.shortcuts and case.config.executor:
+            hurried = functools.reduce(lambda each, shortcut: shortcut(each), self.shortcuts, case)
+            if self.failure(hurried, worker) is None:
+                return None
         failure = self.failure(case, worker)
         if failure is None:
             return None

@@ -11,7 +11,7 @@ from minimizer.culprit import Cell, Grid
 from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
-from minimizer.reductions import DETAILS, GRAPH
+from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, pattern, reproducer
 from oracles.cause import Cause, Workaround
@@ -22,6 +22,7 @@ from program.case import Case, Config
 from program.script import Phase
 
 _FRESH_RUNS = 3
+_SLOW_TEST, _VERY_SLOW_TEST = 0.15, 1.0  # seconds
 _SHORTEST_HANG = 2.0  # seconds
 
 
@@ -52,6 +53,7 @@ class Investigation:
         self.case, self.failure = case, failure
         self.driver = Driver(case, examiner, self._improved)
         self._history: list[Case] = []
+        self.patience: float | None = None  # for the details, in CPU seconds, where somebody is waiting
 
     def reduce(self, details: bool = True) -> None:
         reductions = GRAPH + DETAILS * details
@@ -60,11 +62,14 @@ class Investigation:
             return
         # FoldConstant compiles what it folds. It is to blame only if the fault turns out to need constants.
         self._cheapen(unless_in="FoldConstant")
+        if self.patience is not None:
+            self._hurry()
         self.driver.reduce(GRAPH)
         if details:
-            self.driver.reduce(reductions)
+            self._add_control()
+            self._polish()
             if self._cheapen():
-                self.driver.reduce(reductions)
+                self._polish()
 
     def blame(self) -> None:
         self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
@@ -134,6 +139,34 @@ class Investigation:
         self.case, self.failure = case, failure
         if self.on_improved:
             self.on_improved(case)
+
+    def _add_control(self) -> None:
+        """One wrong result looks like another. If it takes an optimization now, it must to the end."""
+        if self.signature.kind == FailureKind.MISMATCH and len(self.case.configs) == 1:
+            control = Config("debug", 0, disabled=self.case.config.disabled)
+            if self.case.config.executor != "debug" and self.examiner.passes(self.case, control):
+                self.case = replace(self.case, configs=(self.case.config, control))
+                self.driver.reset(self.case)
+
+    def _hurry(self) -> None:
+        """Most candidates pass, and each would pay for a whole build."""
+        self.driver.attempt([self.case.configured(bound=())])
+        if self.failure.outcome.seconds > _VERY_SLOW_TEST:  # too slow to spend on the search for shortcuts
+            self.driver.reduce(LARGE_CUTS)
+        if self.case.config.executor and self.failure.outcome.seconds > _SLOW_TEST:
+            self.examiner.find_shortcuts(self.case)
+
+    def _polish(self) -> None:
+        """With no patience left, stop as soon as a sweep over the details lets no part of the graph go."""
+        if self.patience is None:
+            self.driver.reduce(GRAPH + DETAILS)
+            return
+        began = self.examiner.seconds
+        while sum(map(self.driver.run, DETAILS)):
+            polished = self.case
+            self.driver.reduce(GRAPH)
+            if self.case is polished and self.examiner.seconds - began > self.patience:
+                return
 
     def _cheapen(self, unless_in: str = "") -> bool:
         """Find the cheapest config that shows the failure, since every later test pays for it."""

@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import math
-import time
-from collections.abc import Iterator
-from dataclasses import replace
 
-from fuzzer.minimizing.progress import Progress, counted
+from fuzzer.minimizing.progress import Progress, annotated, counted
 from harness.client import OutOfTime
 from harness.outcome import Outcome, Status
 from minimizer.capture.faults import Captured
 from minimizer.capture.validity import require_valid
 from minimizer.capture.wrong_values import require_beyond_rounding
 from minimizer.examiner import Examiner
+from minimizer.flakiness import tries_for
 from minimizer.investigation import Investigation
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, reproducer
 from oracles.signature import FailureKind
+from oracles.verdict import Failure
 from program.case import Case
 
-_SAMPLES, _SECONDS_FOR_SAMPLES = 20, 3  # runs in forks, to see whether a failure is flaky
+_SAMPLES, _SECONDS_FOR_SAMPLES = 20, 1.5  # runs in forks, to see whether a failure is flaky
 _FRESH_SAMPLES = 10
-_MISSED = 0.02  # how often the tries at a flaky candidate may all pass
-_MOST_TRIES = 40
-_FRESH_START = 8  # seconds
+_SECONDS_FOR_DETAILS = 5
 
 
 class GraphReduction:
@@ -34,6 +30,7 @@ class GraphReduction:
         self.examiner, self.progress, self.passed = examiner, progress, passed
         self.investigation = Investigation(captured.case, captured.failure, examiner, self._improved)
         self.investigation.flaky = captured.is_flaky
+        self.investigation.patience = _SECONDS_FOR_DETAILS
         self.rate = ""
         self.is_reduced = False
 
@@ -41,7 +38,7 @@ class GraphReduction:
         investigation = self.investigation
         self.progress.report = self.report
         self._improved(investigation.case)
-        with self._keeping_time_back():
+        with self.progress.keeping_time_back(self.examiner.workers, investigation.failure.outcome):
             if investigation.flaky or self.passed:
                 self._measure_flakiness()
             investigation.reduce()
@@ -55,7 +52,6 @@ class GraphReduction:
             self.progress.line.say("Looking for the culprit pass, and at other configs")
             investigation.blame()
             investigation.survey()
-        self.progress.line.say("Running repro.py in a fresh interpreter")
         with contextlib.suppress(OutOfTime):
             investigation.confirm()
             if investigation.flaky or self.passed:
@@ -63,23 +59,7 @@ class GraphReduction:
 
     def report(self) -> Report:
         report = self.investigation.report()
-        notes = [self.rate] * bool(self.rate)
-        if self.passed:
-            notes.append(f"The original script passed {counted(self.passed, 'time')} before it failed.")
-        if not self.is_reduced:
-            notes.append("Reduction was stopped early, so a smaller reproducer may exist.")
-        return replace(report, notes=(*report.notes, *notes))
-
-    @contextlib.contextmanager
-    def _keeping_time_back(self) -> Iterator[None]:
-        """Leave enough for one fresh run of the reproducer, but never most of what is left."""
-        deadline, outcome = self.progress.deadline, self.investigation.failure.outcome
-        reserve = min(_FRESH_START + 1.5 * outcome.seconds, (deadline - time.monotonic()) / 3)
-        for worker in self.examiner.workers:
-            worker.deadline = deadline - reserve
-        with contextlib.suppress(OutOfTime):
-            yield
-        self.examiner.worker.deadline = deadline
+        return annotated(report, self.rate, self.passed, self.is_reduced)
 
     def _improved(self, case: Case) -> None:
         self.progress.improved(counted(len(case.program.calls), "call"))
@@ -89,15 +69,16 @@ class GraphReduction:
         investigation, examiner = self.investigation, self.examiner
         if investigation.signature.kind in (FailureKind.HANG, FailureKind.MEMORY):
             return False
-        results, began = [investigation.failure], examiner.worker.seconds
-        patience = _SECONDS_FOR_SAMPLES * (4 if investigation.flaky or self.passed else 1)
-        while len(results) < _SAMPLES and examiner.worker.seconds - began < patience:
-            results.append(examiner.examine(investigation.case))  # type: ignore[arg-type]
+        results: list[Failure | Outcome] = [investigation.failure]
+        began, batch = examiner.seconds, [investigation.case] * examiner.width
+        patience = _SECONDS_FOR_SAMPLES * (8 if investigation.flaky or self.passed else 1)
+        while len(results) < _SAMPLES and examiner.seconds - began < patience:
+            results += examiner.each(lambda case, worker: examiner.examine(case, worker=worker), batch)
         investigation.flaky |= any(isinstance(each, Outcome) and each.status is Status.OK for each in results)
         if not investigation.flaky:
             return False
         failed = sum(map(examiner.is_same, results))
-        examiner.tries = min(_MOST_TRIES, math.ceil(math.log(_MISSED, 1 - failed / (len(results) + 1))))
+        examiner.tries = tries_for(failed, len(results))
         self.rate = f"It failed in {failed} of {len(results)} runs."
         self.progress.line.say(f"The failure is flaky. {self.rate}")
         return True

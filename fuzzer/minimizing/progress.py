@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from fuzzer.display import StatusLine, clock
 from fuzzer.minimizing.result_folder import ResultFolder
+from harness.client import OutOfTime, Worker
+from harness.outcome import Outcome
 from minimizer.report import Report
 
+_FRESH_START = 8  # seconds
 _SAVING_SHARE = 0.1  # of the time; a model's weights are slow to write
 
 
@@ -28,6 +33,27 @@ class Progress:
             if size != self._said:
                 self.line.say(f"  {size}")
                 self._said = size
+
+    @contextlib.contextmanager
+    def keeping_time_back(self, workers: Sequence[Worker], failing: Outcome) -> Iterator[None]:
+        """End the block in time for one fresh run of the reproducer, but leave it most of what is left."""
+        reserve = min(_FRESH_START + 1.5 * failing.seconds, (self.deadline - time.monotonic()) / 3)
+        for worker in workers:
+            worker.deadline = self.deadline - reserve
+        with contextlib.suppress(OutOfTime):
+            yield
+        self.line.say("Running repro.py in a fresh interpreter")
+        for worker in workers:
+            worker.deadline = self.deadline
+
+
+def annotated(report: Report, rate: str, passed: int, is_reduced: bool) -> Report:
+    notes = {
+        rate: rate,
+        f"The original script passed {counted(passed, 'time')} before it failed.": passed,
+        "Reduction was stopped early, so a smaller reproducer may exist.": not is_reduced,
+    }
+    return replace(report, notes=(*report.notes, *(note for note, holds in notes.items() if holds)))
 
 
 def counted(number: int, noun: str) -> str:

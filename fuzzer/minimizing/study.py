@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from fuzzer.minimizing.graph import GraphReduction
 from fuzzer.minimizing.progress import Progress, counted
+from fuzzer.minimizing.python import reduce_python
 from fuzzer.options import Refusal
 from harness.capture import Recording, record_script
 from harness.outcome import Outcome, Status
@@ -73,7 +75,9 @@ class Study:
             )
             raise ScriptAtFault(f"TVM refuses the text: {cause or error.message}", "Correct the text.")
         if parsed.module is None:
-            self._reduce_python(parsed, relay_text.script(text))
+            self.invocation = Invocation(Path("parse.py"), folder=Path(self.examiner.worker.settings.scratch))
+            self.invocation.path.write_text(relay_text.script(text), encoding="utf-8")
+            self.of_script()
             return
         if "main" not in parsed.module.functions:
             raise ScriptAtFault("The text defines no @main.", "Name its entry function @main.")
@@ -120,8 +124,9 @@ class Study:
         self.say(f"Captured the failure ({captured.failure.signature.kind}): {captured.case.config}")
         GraphReduction(captured, self.examiner, self.progress, self.passed).run()
 
-    def _reduce_python(self, outcome: Outcome, source: str | None = None) -> None:
-        raise click.ClickException("The failure could not be replayed from what the script handed to TVM.")
+    def _reduce_python(self, outcome: Outcome) -> None:
+        self.say("The failure is not that of one module, so the script is reduced as Python")
+        reduce_python(self.invocation, outcome, self.examiner.workers, self.progress, self.passed)
 
 
 def _require_ours(diagnosis: Diagnosis) -> None:

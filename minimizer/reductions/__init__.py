@@ -4,11 +4,14 @@ from minimizer.driver import Reduction
 from minimizer.reductions import attributes, config, graph, preamble, structure, tensors, values
 
 # These only take parts away, so a fault that is left was in the original.
-GRAPH = (
+LARGE_CUTS = (
     Reduction(structure.drop_unused, changes_types=False),
     Reduction(graph.keep_outputs, changes_types=False),
     # Each test costs in proportion to the calls left, so the largest cuts come first.
     Reduction(graph.keep_window, changes_types=False),
+)
+GRAPH = (
+    *LARGE_CUTS,
     Reduction(config.drop_steps),
     Reduction(preamble.drop_definitions, changes_types=False),
     Reduction(structure.promote),
