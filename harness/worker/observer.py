@@ -85,6 +85,8 @@ class _Probe:
             return "array", f"np.ones({value.shape}, {value.dtype.name!r})"
         if "tvm.te.tensor.Tensor" in classes:
             return "tensor", f"te.placeholder({_type_arguments(value, '')})"
+        if type(value) in (list, tuple) and any(type(item).__name__ in ("Tensor", "Var") for item in value):
+            return "tensors", ""
         if "tvm.ir.expr.RelayExpr" in classes and type(value).__name__ != "Function":
             return "relay", self._relay_variable(value)
         if classes & {"tvm.ir.expr.PrimExpr", "tvm.te.tensor.TensorSlice"}:

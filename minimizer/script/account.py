@@ -57,13 +57,21 @@ def reproducer(source: str, arrays: Mapping[str, np.ndarray], kind: str, worker:
 
 
 def _grouped(imports: list[ast.stmt]) -> list[str]:
-    """Future, standard and other imports, each once."""
+    """Future, standard and other imports, with one line for each module."""
+    members: dict[tuple[str, str], set[str]] = {}
+    for statement in walk(imports, syntax.IMPORTS):
+        for alias in statement.names:
+            alone = syntax.changed(statement, names=[alias])
+            [package], line, member = _packages(alone), ast.unparse(alone), ast.unparse(alias)
+            if isinstance(statement, ast.ImportFrom) and member != "*":
+                members.setdefault((package, line.removesuffix(f" {member}")), set()).add(member)
+            else:
+                members[package, line] = set()
     groups: list[list[str]] = [[], [], []]
-    for statement in imports:
-        package = next(iter(_packages(statement)), "")
+    for (package, start), names in members.items():
         lines = groups[0 if package == "__future__" else 1 if package in sys.stdlib_module_names else 2]
-        lines.append(ast.unparse(statement))
-    return ["\n".join(dict.fromkeys(lines)) for lines in groups]
+        lines.append(f"{start} {', '.join(sorted(names))}".strip())
+    return ["\n".join(sorted(lines, key=lambda line: line.startswith("from"))) for lines in groups]
 
 
 def _packages(tree: ast.AST) -> list[str]:
@@ -73,9 +81,10 @@ def _packages(tree: ast.AST) -> list[str]:
 
 
 def _calls(tree: ast.AST) -> list[str]:
-    """The full name of each call into TVM."""
+    """The full name of each call into TVM, operands first."""
     meanings = {name: syntax.imported(tree)[name] for name in syntax.tvm_names(tree)}
-    parts = (syntax.callee(call).partition(".") for call in walk(tree, ast.Call))
+    calls = sorted(walk(tree, ast.Call), key=lambda call: (call.end_lineno, call.end_col_offset))
+    parts = (syntax.callee(call).partition(".") for call in calls)
     return [meanings[head] + dot + rest for head, dot, rest in parts if head in meanings and "(" not in rest]
 
 

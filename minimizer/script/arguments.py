@@ -11,7 +11,10 @@ from minimizer.script.draft import Draft, tidied
 from minimizer.script.syntax import walk
 
 _FIXTURE = re.compile(r"\bfixture\b")
-_TEMPORARY_FOLDER = "pathlib.Path(tempfile.mkdtemp())"
+_PYTESTS_OWN = {
+    **dict.fromkeys(("tmp_path", "tmpdir"), "pathlib.Path(tempfile.mkdtemp())"),
+    "monkeypatch": "pytest.MonkeyPatch()",
+}
 
 
 def with_preamble(tree: ast.Module, source: str) -> ast.Module:
@@ -91,8 +94,8 @@ def without_pytest(draft: Draft, test: str) -> Iterator[ast.Module]:
                 given[parameter] = f"{parameter}_value"
                 lines.append(f"{given[parameter]} = {call(fixtures[parameter], '')}")
             return given[parameter]
-        if parameter in ("tmp_path", "tmpdir"):
-            return _TEMPORARY_FOLDER
+        if parameter in _PYTESTS_OWN:
+            return _PYTESTS_OWN[parameter]
         return _listed(user, parameter, test, draft) or next((value.source for value in values), "") or "None"
 
     def call(user: ast.FunctionDef, receiver: str) -> str:

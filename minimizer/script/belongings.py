@@ -30,6 +30,18 @@ def with_modules_inlined(tree: ast.Module, files: Mapping[str, str]) -> ast.Modu
     return tidied(inliner.expanded(tree, ""))
 
 
+def with_conftests(tree: ast.Module, test_file: Path) -> ast.Module:
+    """The fixtures that pytest would find in the folders above come first."""
+    files = (folder / "conftest.py" for folder in reversed(test_file.parents))
+    shared = [statement for file in files if file.is_file() for statement in parse_file(file).body]
+    body = sorted([*shared, *tree.body], key=lambda node: getattr(node, "module", "") != "__future__")
+    return ast.Module(body, [])
+
+
+def with_imports_first(tree: ast.Module) -> ast.Module:
+    return ast.Module(sorted(tree.body, key=lambda node: not isinstance(node, syntax.IMPORTS)), [])
+
+
 def _without_imports(tree: ast.Module) -> ast.Module:
     return syntax.edited(tree, {node: [] for node in walk(tree, syntax.IMPORTS)})
 
@@ -104,13 +116,16 @@ def with_files_read(draft: Draft) -> tuple[ast.Module, dict[str, np.ndarray]]:
             parts = [statement.value]
         if any([still_reads(part) for part in parts]) and statement not in draft.pinned:  # noqa: C419
             handles.update(syntax.bindings(syntax.header(statement)))
-            gone[statement] = statement.body if isinstance(statement, ast.With) else []
+            gone[statement] = [*statement.body] if isinstance(statement, ast.With) else []
     values, arrays = draft.by_node(draft.observe(found)), Arrays()
     store = syntax.unused_name("data", set(syntax.bindings(draft.tree)))
+    spelled: dict[tuple[str, bytes], str] = {}  # a file may be read more than once
     for node in found:
         if value := values.get(node):
-            spelled = syntax.expression(value.source if value.array is None else arrays.spell(value.array))
-            gone[node] = syntax.renamed(spelled, {"data": store})
+            key = value.source, b"" if value.array is None else value.array.tobytes()
+            if key not in spelled:
+                spelled[key] = value.source if value.array is None else arrays.spell(value.array)
+            gone[node] = syntax.renamed(syntax.expression(spelled[key]), {"data": store})
     tree = draft.edit(gone)
     return with_preamble(tree, f"{store} = {_LOAD_DATA}" if arrays.large else ""), dict(arrays.large)
 

@@ -44,7 +44,7 @@ class _Slicer:
 
     def _block(self, block: list[ast.stmt], live: set[str], is_certain: bool = False) -> None:
         for statement in reversed(block):
-            if statement in self._idle:
+            if statement in self._idle and statement not in self.needed:
                 continue
             if isinstance(statement, syntax.DEFINITIONS):
                 self._definition(statement, live)
@@ -53,6 +53,8 @@ class _Slicer:
                     for inner in syntax.blocks(statement):
                         self._block(inner, live)
                     is_needed = not self.needed.isdisjoint(walk(statement, ast.stmt))
+                    if is_needed and syntax.expects_error(statement):
+                        self.needed.update(walk(getattr(statement, "body", ()), ast.stmt))
                     if is_needed or set(syntax.bindings(syntax.header(statement))) & live:
                         self._keep(statement, live)
             elif statement in self.needed or self._matters(statement, live | self._shared):

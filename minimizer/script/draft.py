@@ -13,7 +13,6 @@ import numpy as np
 from harness.worker.observer import PROBE
 from minimizer.script import syntax
 from minimizer.script.dependence import needed_statements
-from minimizer.script.layout import render
 from minimizer.script.syntax import Edits, walk
 
 _PROBED = (
@@ -32,7 +31,7 @@ _LEAVES = ("te.placeholder", "relay.var", "np.ones", "np.zeros")
 class Value:
     """The last that an expression gave."""
 
-    kind: str  # plain, array, tensor, relay, scalar, target, device, or the name of a class
+    kind: str  # plain, array, tensor, tensors, relay, scalar, target, device, or the name of a class
     source: str  # of the value if it is plain, else of a simple one of its type; empty if there is none
     varies: bool = False
     array: np.ndarray | None = None
@@ -180,7 +179,9 @@ def complexity(tree: ast.Module) -> tuple[int, ...]:
         for kind, count in counts.items()
         if issubclass(kind, ast.stmt) and not issubclass(kind, syntax.IMPORTS)
     )
+    pairs = (node for node in walk(tree, ast.Assign) if isinstance(node.targets[0], ast.Tuple))
+    statements += sum(len(node.value.elts) for node in pairs if isinstance(node.value, ast.Tuple))
     work = sum(syntax.callee(call) not in _LEAVES for call in walk(tree, ast.Call))
     indirect = sum(counts[kind] for kind in (ast.BinOp, ast.Subscript, ast.Attribute, *syntax.COMPREHENSIONS))
     numbers = sum(node.value for node in walk(tree, ast.Constant) if type(node.value) is int)
-    return statements, work, indirect + counts[ast.Name], counts.total(), numbers, len(render(tree))
+    return statements, work, indirect + counts[ast.Name], counts.total(), numbers, len(ast.unparse(tree))

@@ -170,7 +170,7 @@ class ScriptDriver:
     def _untouchable(self) -> set[ast.AST]:
         """Parts whose change could make the script fail by itself, and in the same way."""
         draft, symptom = self.best, self.examiner.symptom
-        parts: list[ast.AST] = []
+        parts = [call for call in syntax.walk(draft.tree, ast.Call) if syntax.callee(call) == "pytest.main"]
         if symptom.is_ambiguous:
             parts += draft.parsed_by_tvm
         if symptom.signature.kind in (FailureKind.HANG, FailureKind.MEMORY):

@@ -32,13 +32,14 @@ class ScriptExaminer:
         self.fresh = False
         self.timeout: float | None = None
         self.has_control = False
+        self.compares_values = symptom.origin is Origin.SCRIPT
         self.path: list[str] = []  # where the modules are that the script still imports
         self._excuses = {"script", "environment"} - {diagnose(outcome.log).fault}
 
     def sight(self, worker: Worker, source: str | None) -> Sighting | None:
         """How it fails, if that resembles the failure."""
         for _ in range(self.tries):
-            run = self._run(worker, source, compared=self.symptom.origin is Origin.SCRIPT)
+            run = self._run(worker, source, compared=self.compares_values)
             outcome = run.outcome
             symptom = symptom_of(outcome, worker.build.path)
             if symptom and symptom.resembles(self.symptom):

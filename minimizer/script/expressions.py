@@ -87,7 +87,7 @@ def _operands(draft: Draft, node: ast.expr) -> list[ast.expr]:
             part for part in parts if is_arithmetic and isinstance(part, ast.Call | ast.BinOp | ast.Subscript)
         ]
     kind, found = draft.kind(node), []
-    waiting = list(ast.iter_child_nodes(node)) if kind not in ("", "plain") else []
+    waiting = list(ast.iter_child_nodes(node)) if kind not in ("", "plain", "tensors") else []
     while waiting:
         part = waiting.pop(0)
         if isinstance(part, ast.expr) and draft.kind(part) == kind:
@@ -168,7 +168,8 @@ def drop_arguments(draft: Draft) -> Iterator[ast.Module]:
         optional = [keyword for keyword in call.keywords if keyword.arg != "target"]
         for chunk in chunks(optional):
             yield draft.edit({keyword: [] for keyword in chunk})
-        if len(call.args) > 1 and isinstance(call.args[-1], ast.Constant) and call not in draft.parsed_by_tvm:
+        is_strict = call in draft.parsed_by_tvm or syntax.callee(call).endswith(("build", "compile"))
+        if len(call.args) > 1 and isinstance(call.args[-1], ast.Constant) and not is_strict:
             yield draft.edit({call.args[-1]: []})
     for definition in draft.editable(syntax.DEFINITIONS):
         if definition not in draft.parsed_by_tvm:
@@ -180,11 +181,15 @@ def drop_parameters(draft: Draft) -> Iterator[ast.Module]:
     for function in draft.editable(ast.FunctionDef):
         calls = [call for call in walk(draft.tree, ast.Call) if syntax.callee(call) == function.name]
         parameters, used = function.args, syntax.read(function.body)
+        # Tuning tasks are given the function and a tuple of its arguments.
+        tasks = (call for call in walk(draft.tree, ast.Call) if syntax.uses(call, function.name))
+        tuples = [node for node in walk(tasks, ast.Tuple) if len(node.elts) == len(parameters.args)]
         for position, parameter in enumerate(parameters.args):
             if parameter.arg not in used and parameter.arg != "self":
                 gone: list[ast.AST] = [parameter]
                 if (from_end := len(parameters.args) - position) <= len(parameters.defaults):
                     gone.append(parameters.defaults[-from_end])
+                gone += [node.elts[position] for node in tuples if not calls]
                 for call in calls:
                     gone += call.args[position : position + 1]
                     gone += [keyword for keyword in call.keywords if keyword.arg == parameter.arg]

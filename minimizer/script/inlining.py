@@ -26,7 +26,8 @@ def inline_constants(draft: Draft) -> Iterator[ast.Module]:
     for chunk in chunks(simple):
         edits: dict[ast.AST, ast.AST | list[ast.AST]] = {}
         for statement, users in chunk:
-            edits |= {statement: [], **dict.fromkeys(users, statement.value)}
+            edits[statement] = []
+            edits.update((user, statement.value) for user in users)
         yield draft.edit(edits, prune=False)
 
 
@@ -143,7 +144,7 @@ def _expand(draft: Draft, function: ast.FunctionDef, call: ast.Call, taken: set[
     arguments = _bound_arguments(function.args, call)
     if arguments is None:
         return False
-    *body, last = (node for node in function.body if not isinstance(node, ast.Global))
+    *body, last = [node for node in function.body if not isinstance(node, ast.Global)] or [ast.Pass()]
     body += [] if isinstance(last, ast.Return) else [last]
     result = getattr(last, "value", None) if isinstance(last, ast.Return) else None
     owner = next(node for node in reversed(draft.statements) if call in walk(syntax.header(node)))
@@ -240,7 +241,9 @@ def unroll_loops(draft: Draft) -> Iterator[ast.Module]:
         match node.generators:
             case [ast.comprehension(target=ast.Name(id=name), iter=source, ifs=[])] if _items(source):
                 given = (dict.fromkeys(syntax.uses(node.elt, name), item) for item in _items(source)[:16])
-                yield draft.edit({node: ast.List([syntax.edited(node.elt, edits) for edits in given])})
+                yield draft.edit(
+                    {node: ast.List([syntax.edited(node.elt, edits) for edits in given], ast.Load())}
+                )
 
 
 def _items(iterable: ast.expr) -> list[ast.expr]:
@@ -254,8 +257,10 @@ def _items(iterable: ast.expr) -> list[ast.expr]:
 
 def resolve_lookups(draft: Draft) -> Iterator[ast.Module]:
     """`[a, b][1]` becomes `b`, `f(*[a])` becomes `f(a)`, and `(lambda x: g(x))(a)` becomes `g(a)`."""
-    for node in draft.editable(ast.Subscript | ast.Starred | ast.Call | ast.keyword):
+    for node in draft.editable(ast.Subscript | ast.Starred | ast.Call | ast.keyword | ast.BinOp):
         match node:
+            case ast.BinOp(left=ast.List(elts=first), op=ast.Add(), right=ast.List(elts=second)):
+                yield draft.edit({node: ast.List(first + second, ast.Load())})
             case ast.Subscript(value=ast.List(elts=items) | ast.Tuple(elts=items), slice=index):
                 picks = {str(n - shift): item for n, item in enumerate(items) for shift in (0, len(items))}
                 if ast.unparse(index) in picks:

@@ -91,6 +91,7 @@ class ScriptInvestigation:
             driver.reduce(FINISHING + REDUCTIONS)
             if not syntax.tvm_names(driver.best.tree) and not self.report().requires:
                 raise NotAboutTvm(f"It fails in the same way without TVM:\n\n{self._source}")
+            driver.attempt(belongings.with_imports_first(driver.best.tree))
             driver.attempt(naming.with_neutral_names(driver.best))
             driver.attempt(naming.with_neutral_labels(driver.best))
 
@@ -155,8 +156,10 @@ class ScriptInvestigation:
             run = run_script(self.worker, self.invocation, fresh=examiner.fresh, timeout=examiner.timeout)
             test = next(iter(run.recorded("test")), test)
             examiner.invocation = replace(self.invocation, test=test)
-            if not driver.attempt(self._original):
+            whole = belongings.with_conftests(self._original, self.invocation.path)
+            if not driver.attempt(whole) and not driver.attempt(self._original):
                 return False
+            self._original = driver.best.tree
             plain = list(arguments.without_pytest(driver.best, test))
         examiner.invocation = replace(self.invocation, arguments=(), test=None)
         self._history = []
@@ -180,10 +183,15 @@ class ScriptInvestigation:
         if not self._examiner.symptom.is_ambiguous:
             return
         tree = driver.best.tree
-        any(driver.attempt(arguments.with_seed(tree, seed)) for seed in range(_SEEDS))
-        if driver.call(self._examiner.control_passes, driver.best.source):
-            self._examiner.has_control = True
-            driver.adopt(driver.best.source, driver.sighting)
+        for seed in range(_SEEDS):
+            if driver.attempt(arguments.with_seed(tree, seed)):
+                break
+        source, sighting = driver.best.source, driver.sighting
+        self._examiner.has_control = driver.call(self._examiner.control_passes, source)
+        if sighting.compared and not driver.call(self._examiner.still_fails, source, sighting.compared):
+            # A race or uninitialized memory gives other values each time.
+            self._examiner.compares_values, sighting = False, replace(sighting, compared=frozenset())
+        driver.adopt(source, sighting)
 
     def _move_out(self, driver: ScriptDriver, folder: Path, tree: ast.Module | None = None) -> bool:
         """Go on in a folder that has nothing of the user's, if the script fails there too."""

@@ -21,7 +21,7 @@ def render(tree: ast.Module) -> str:
             lines += ["", ""]
         elif isinstance(before, syntax.IMPORTS) and not isinstance(statement, syntax.IMPORTS):
             lines.append("")
-        for line in ast.unparse(statement).split("\n"):
+        for line in ast.unparse(statement).replace(":\n\n", ":\n").split("\n"):
             lines += _wrapped(line) if len(line) > WIDTH else [line]
     return _requoted("\n".join(lines) + "\n")
 

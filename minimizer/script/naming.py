@@ -12,7 +12,7 @@ from minimizer.script.syntax import walk
 
 _CONVENTIONAL = re.compile(
     r"(_|[a-z]{1,2}|self|cls|mod|module|func|main|params|target|dev|device|lib|sch|cfg|ctx|task|kernel|args"
-    r"|data|result|out|expected|actual|shape|dtype|axis|outer|inner|block|call|expr|attrs|inputs|out_type)\d?"
+    r"|data|result|out|expected|actual|shape|dtype|axis|outer|inner|block|call|expr|attrs|inputs|out_type)"
 )
 _BY_CALLEE = {
     "create_schedule": "s",
@@ -21,9 +21,6 @@ _BY_CALLEE = {
     "reduce_axis": "k",
     "Function": "func",
     "SearchTask": "task",
-    "split": "axis",
-    "fuse": "axis",
-    "get_loops": "axis",
     "get_block": "block",
     "GraphModule": "runtime",
 }
@@ -59,6 +56,11 @@ def with_neutral_names(draft: Draft) -> ast.Module:
 def _role(draft: Draft, statement: ast.stmt, name: str) -> str:
     value = getattr(statement, "value", None)
     function = syntax.callee(value).rpartition(".")[2] if value else ""
+    for call in walk(draft.failing[-1:], ast.Call):
+        if "assert_" in syntax.callee(call) and name in (
+            sides := [ast.unparse(side) for side in call.args[:2]]
+        ):
+            return ("actual", "expected")[sides.index(name)]
     kinds = [draft.kind(use) for use in syntax.uses(draft.tree, name) if draft.kind(use)]
     is_buffer = statement in draft.parsed_by_tvm and (
         hasattr(statement, "args") or function.endswith("_buffer")
@@ -66,8 +68,9 @@ def _role(draft: Draft, statement: ast.stmt, name: str) -> str:
     if "tensor" in kinds or is_buffer:
         return "tensor"
     if statement in draft.parsed_by_tvm:
-        return "i"
-    return _BY_CALLEE.get(function) or _BY_KIND.get(kinds[0] if kinds else "", "value")
+        return "i" if isinstance(statement, ast.For) or "T.axis" in ast.unparse(statement) else "value"
+    otherwise = "axis" if statement in draft.steps else "value"
+    return _BY_CALLEE.get(function) or _BY_KIND.get(kinds[0] if kinds else "", otherwise)
 
 
 def with_neutral_labels(draft: Draft) -> ast.Module:

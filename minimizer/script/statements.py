@@ -47,11 +47,16 @@ def drop_unused(draft: Draft) -> Iterator[ast.Module]:
         or (
             isinstance(node, (ast.Assign, *syntax.DEFINITIONS))
             and node not in draft.steps
-            and (names := syntax.defined(node))
-            and not names & used
+            and (given := syntax.defined(node))
+            and not given & used
         )
     ]
-    unused += [alias for alias in draft.editable(ast.alias) if used.isdisjoint(syntax.bindings(alias))]
+    aliases = draft.editable(ast.alias)
+    names = syntax.bindings(aliases)
+    unused += [alias for alias, name in zip(aliases, names, strict=True) if name not in used]
+    unused += [
+        alias for alias, name in zip(aliases, names, strict=True) if name in used and names.count(name) > 1
+    ]
     for chunk in chunks(unused):
         yield draft.edit({node: [] for node in chunk})
 
@@ -91,20 +96,16 @@ def unwrap_blocks(draft: Draft) -> Iterator[ast.Module]:
     for node in draft.editable(ast.If | ast.With | ast.Try | ast.While | ast.For):
         if draft.guarded and not _only_selects(draft, node):
             continue
-        if isinstance(node, ast.With) and "raises" in ast.unparse(node.items[0]):
-            continue  # without it, an error that the script expects would pass for the failure
+        # An error that the script expects and catches must not pass for the failure.
+        if syntax.expects_error(node) and (node not in draft.pinned or draft.guarded):
+            continue
         if isinstance(node, ast.Try):
-            if not node.handlers or not draft.unreached.isdisjoint(node.handlers[0].body) or _is_idle(node):
-                yield draft.edit({node: node.body + node.orelse + node.finalbody})
+            yield draft.edit({node: node.body + node.orelse + node.finalbody})
             continue
         for block in (node.body, getattr(node, "orelse", [])):
             others = {inner for inner in walk(node, ast.stmt) if inner is not node} - set(walk(block))
             if block and others.isdisjoint(draft.needed) and not _decides(draft, node):
                 yield draft.edit({node: block})
-
-
-def _is_idle(node: ast.Try) -> bool:
-    return all(isinstance(inner, ast.Pass) for handler in node.handlers for inner in handler.body)
 
 
 def _only_selects(draft: Draft, node: ast.stmt) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-Edits = Mapping[ast.AST, ast.AST | list[Any]]  # an empty list deletes
+Edits = Mapping[Any, ast.AST | list[Any]]  # an empty list deletes
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
@@ -161,6 +161,13 @@ def base_name(node: ast.AST) -> str:
 def is_literal(node: ast.AST) -> bool:
     parts = ast.Constant | ast.Tuple | ast.List | ast.Dict | ast.UnaryOp | ast.unaryop | ast.expr_context
     return all(isinstance(part, parts) for part in walk(node))
+
+
+def expects_error(statement: ast.stmt) -> bool:
+    """Whether the script looks at whether its body raises."""
+    if isinstance(statement, ast.With):
+        return bool(re.search("[rR]aises|[wW]arns|suppress", ast.unparse(statement.items[0])))
+    return isinstance(statement, ast.Try) and bool(statement.handlers)
 
 
 def imported(tree: ast.AST) -> dict[str, str]:
