@@ -31,6 +31,7 @@ class GraphReduction:
         self.investigation = Investigation(captured.case, captured.failure, examiner, self._improved)
         self.investigation.flaky = captured.is_flaky
         self.investigation.patience = _SECONDS_FOR_DETAILS
+        self.original = captured.case
         self.rate = ""
         self.is_reduced = False
 
@@ -47,7 +48,7 @@ class GraphReduction:
                 investigation.driver.forget()
                 investigation.reduce()
             self.is_reduced = True
-            require_valid(investigation.case, investigation.failure)
+            require_valid(self.original, investigation.case, investigation.failure)
             require_beyond_rounding(investigation.case, investigation.failure)
             self.progress.line.say("Looking for the culprit pass, and at other configs")
             investigation.blame()

@@ -14,6 +14,7 @@ from harness.outcome import Outcome
 from minimizer.report import Report
 
 _FRESH_START = 8  # seconds
+_QUICK_SAVE = 0.2  # seconds
 _SAVING_SHARE = 0.1  # of the time; a model's weights are slow to write
 
 
@@ -29,7 +30,8 @@ class Progress:
         self.line.show(f"{clock(self.deadline - began)} left: {size}")
         if self.report and began >= self._next_save:
             self.folder.write(self.report())
-            self._next_save = began + max(0.5, (time.monotonic() - began) / _SAVING_SHARE)
+            took = time.monotonic() - began
+            self._next_save = began + (took / _SAVING_SHARE if took > _QUICK_SAVE else 0)
             if size != self._said:
                 self.line.say(f"  {size}")
                 self._said = size

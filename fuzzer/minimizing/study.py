@@ -29,7 +29,7 @@ from program.evaluator import evaluate
 
 # A script that fails one time in three passes eight runs once in 25 times.
 _MOST_RUNS, _SECONDS_FOR_RUNS = 8, 30
-_TYPOS = ("NameError", "UnboundLocalError", "ImportError", "ModuleNotFoundError")
+_TYPOS = ("NameError", "UnboundLocalError")
 
 
 class DoesNotFail(click.ClickException):
@@ -56,6 +56,8 @@ class Study:
             raise ScriptAtFault(
                 "The script passed the limit on memory outside any compile or run.", "Raise --memory."
             )
+        if diagnosis.fault != "script" or recording.inside_tvm:
+            _require_no_typo(recording.outcome)
         self._share_path(recording)
         replays = Replays(self.invocation.path, self.examiner)
         captured = replay_failure(recording, replays) or find_wrong_run(recording, replays)
@@ -134,6 +136,18 @@ def _require_ours(diagnosis: Diagnosis) -> None:
         raise ScriptAtFault(diagnosis.cause, diagnosis.remedy)
 
 
+def _require_no_typo(outcome: Outcome) -> None:
+    """Also in a vendor's code that TVM calls, where any other exception is worth reducing."""
+    error = parse_error(outcome.log)
+    if outcome.status is Status.ERROR and error.type in _TYPOS and error.python:
+        frame = error.python[0]
+        if "/tvm/" not in frame.file:
+            raise ScriptAtFault(
+                f"{Path(frame.file).name} has a mistake in {frame.function}. {error.type}: {error.message}",
+                "Correct the name, or add the import or assignment that it needs.",
+            )
+
+
 def _overrules(captured: Captured, recording: Recording) -> bool:
     """Whether a replay shows that a failure is worth a report, although its log blames the script."""
     case, signature = captured.case, captured.failure.signature
@@ -142,7 +156,7 @@ def _overrules(captured: Captured, recording: Recording) -> bool:
     error = parse_error(recording.outcome.log)
     # The module was well typed until a pass had it, or a vendor's own code has failed on it.
     was_spoiled = error.type == "DiagnosticError" and not signature.early_phase
-    return was_spoiled or (bool(case.preamble) and error.type not in _TYPOS)
+    return was_spoiled or bool(case.preamble)
 
 
 def _require_type_checked(captured: Captured) -> None:

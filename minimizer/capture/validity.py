@@ -40,14 +40,15 @@ def refusals(case: Case, evaluation: Evaluation) -> Iterator[str]:
                     yield f"{call.name} of {operands} has no defined result: {reason}"
 
 
-def require_valid(reduced: Case, failure: Failure) -> None:
+def require_valid(original: Case, reduced: Case, failure: Failure) -> None:
     """Raises `ScriptAtFault` if the failure needs an ill-typed call, or a run on invalid values."""
+    needed = evaluate(reduced, VALUES_ONLY).undefined.intersection(reduced.program.operators)
     has_run = failure.outcome.phase in (Phase.RUN, Phase.EXIT)
-    is_static = all(tensor.is_static for node in reduced.program.nodes for tensor in tensors(node.type))
-    for refusal in refusals(reduced, evaluate(reduced, VALUES_ONLY)):
-        reason = refusal.partition(": ")[2]
+    is_static = all(tensor.is_static for node in original.program.nodes for tensor in tensors(node.type))
+    for refusal in refusals(original, evaluate(original, VALUES_ONLY)) if needed else ():
+        operator, reason = refusal.partition(" ")[0], refusal.partition(": ")[2]
         # Without a run, the sizes of dynamic dimensions are our own stand-ins.
-        if _ILL_TYPED.search(reason) and (has_run or is_static):
+        if operator in needed and _ILL_TYPED.search(reason) and (has_run or is_static):
             raise ScriptAtFault(f"The program is ill-typed. {refusal}.", "Correct the operands of that call.")
-        if _BAD_VALUES.search(reason) and has_run:
+        if operator in needed and _BAD_VALUES.search(reason) and has_run:
             raise ScriptAtFault(f"{refusal}.", "Keep the values that reach that call within its domain.")

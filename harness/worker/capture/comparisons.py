@@ -66,7 +66,7 @@ class Comparisons:
         }
         recorder.note("check", check)
 
-    def _compare(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+    def _compare(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         self._depth += 1
         try:
             result = original(*args, **kwargs)

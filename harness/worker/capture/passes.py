@@ -143,7 +143,7 @@ class Passes:
                     break
         return list(found.values())
 
-    def _make(self, path: str, name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+    def _make(self, path: str, name: str, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         made = original(*args, **kwargs)
         if isinstance(made, tvm.transform.Pass) and self._recorder.is_idle:
             arguments = _arguments(args, kwargs)
@@ -153,7 +153,7 @@ class Passes:
             vars(made)[_RECIPE] = {"name": name, **how}
         return made
 
-    def _decorate(self, name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+    def _decorate(self, name: str, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         made = original(*args, **kwargs)
         if inspect.isfunction(made):
             return wrapped(made, functools.partial(self._decorate, name))
@@ -171,7 +171,7 @@ class Passes:
             vars(made)[_RECIPE] = {"site": _site(next(callers()), cls.__name__, _arguments(args, kwargs))}
         return made
 
-    def _make_context(self, original: Any, context: Any, *args: Any, **kwargs: Any) -> None:
+    def _make_context(self, original: Any, context: Any, /, *args: Any, **kwargs: Any) -> None:
         original(context, *args, **kwargs)
         options = {}
         for name, value in (kwargs.get("config") or {}).items():
@@ -182,7 +182,7 @@ class Passes:
             if len(self._contexts) > _MOST_CONTEXTS:
                 del self._contexts[next(iter(self._contexts))]
 
-    def _register(self, original: Any, *args: Any, **kwargs: Any) -> Any:
+    def _register(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self._recorder.is_idle:
             stack = script_stack()
             places = tuple(map(_place, stack))
