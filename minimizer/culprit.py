@@ -61,7 +61,8 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
     outcome = trace(examiner, case, config)
     inside = failing_pass(outcome)
     if config.steps:  # reduction has shown that each of them is needed
-        return inside if inside and config.executor is None else config.steps[-1].name, None
+        last = next((step for step in config.steps[::-1] if step.name not in _BYSTANDERS), config.steps[-1])
+        return inside if inside and config.executor is None else last.name, None
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
     suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
@@ -94,7 +95,7 @@ def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaroun
     )
 
 
-def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, tuple[Signature, ...]]:
+def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[Signature, Config]]:
     """Try the case on each executor that takes it, at each level. Also gives the other failures seen."""
     executors = [
         name for name in dict.fromkeys((*EXECUTORS, config.executor)) if can_execute(name, case.program)
@@ -109,7 +110,8 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, tuple[
         results = (examiner.examine(case, variant, worker) for _ in range(examiner.tries))
         return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
 
-    cells, others = [], []
+    cells = []
+    others: dict[Signature, Config] = {}
     for variant, result in zip(variants, examiner.each(first_trouble, variants), strict=True):
         cell = (
             Cell.PASSES
@@ -119,5 +121,6 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, tuple[
             else Cell.FAILS_OTHERWISE
         )
         cells.append((variant.executor or "passes alone", variant.opt_level, str(cell)))
-        others += [result.signature] if isinstance(result, Failure) and cell != Cell.FAILS else []
-    return tuple(cells), tuple(dict.fromkeys(others))
+        if isinstance(result, Failure) and cell != Cell.FAILS:
+            others.setdefault(result.signature, variant)
+    return tuple(cells), others

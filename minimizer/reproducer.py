@@ -25,6 +25,9 @@ from program.script import Script, standalone
 
 _START_UP = 30  # seconds that a fresh interpreter gets for its imports
 
+# All that TVM's own exception hook prints of a `DiagnosticError`.
+_HIDDEN_TRACEBACK = "environment variable to display a backtrace."
+
 _HANG_WATCHDOG = """\
 import threading
 
@@ -141,6 +144,8 @@ def fails_alike(fresh: Outcome, signature: Signature) -> bool:
         return fresh.status is Status.SIGNAL and (fresh.signal in signature.check or not signature.site)
     if fresh.status is not Status.ERROR:
         return False
+    if signature.check == "DiagnosticError" and fresh.log.rstrip().endswith(_HIDDEN_TRACEBACK):
+        return True
     if signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED):
         found = sign(fresh)
         return found is not None and (found.check, found.site) == (signature.check, signature.site)
@@ -165,7 +170,7 @@ def pattern(signature: Signature, outcome: Outcome) -> str:
             )
     error = parse_error(outcome.log)
     if error.type == "DiagnosticError":
-        return error.type
+        return f"{error.type}|{re.escape(_HIDDEN_TRACEBACK)}"
     parts = stable_parts(error.message if error.python else last_words(outcome.log))
     spelled = (r"\s+".join(map(re.escape, part.split())) for part in parts if part)
     return r"[\s\S]*".join(spelled) or re.escape(error.type)

@@ -155,6 +155,15 @@ def test_a_flaky_failure_comes_with_its_rate(tmp_path):
     assert re.search(r"failed in \d+ of \d+ runs", (tmp_path / "out/report.md").read_text())
 
 
+def test_a_pass_that_spoils_the_types_is_the_culprit(tmp_path):
+    fault = 'return relay.Function(function.params, relay.cast(function.body, "int8"), function.ret_type)'
+    script = write(tmp_path, faulty(fault), "lower(relay.transform.InferType()(model()))")
+    finding, _ = found(tmp_path, script)
+    assert (finding["operators"], finding["culprit"]) == (["tanh"], "lower")
+    alone = subprocess.run([sys.executable, "out/repro.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert re.search(finding["pattern"], alone.stdout + alone.stderr)
+
+
 def test_a_vendors_code_generator(tmp_path):
     source = """
         tvm.ir.register_op_attr("tanh", "target.acme", lambda call: True)

@@ -32,9 +32,9 @@ class Progress:
             self.folder.write(self.report())
             took = time.monotonic() - began
             self._next_save = began + (took / _SAVING_SHARE if took > _QUICK_SAVE else 0)
-            if size != self._said:
-                self.line.say(f"  {size}")
-                self._said = size
+        if size != self._said:
+            self.line.say(f"  {size}")
+            self._said = size
 
     @contextlib.contextmanager
     def keeping_time_back(self, workers: Sequence[Worker], failing: Outcome) -> Iterator[None]:

@@ -278,7 +278,8 @@ def _call_at(statement: ast.stmt, site: Site) -> ast.Call | None:
     """The call of `site.callee`. For a decorator that is applied by hand, the call of its result."""
     calls = [node for node in _own_nodes(statement) if isinstance(node, ast.Call)]
     for call in (call for call in calls if call.lineno <= site.line <= (call.end_lineno or 0)):
-        callee = call.func.func if isinstance(call.func, ast.Call) else call.func
+        is_applied = isinstance(call.func, ast.Call) and site.callee.endswith("_pass")
+        callee = call.func.func if is_applied else call.func  # type: ignore[attr-defined]
         if ast.unparse(callee).rpartition(".")[2] in (site.callee, "build_config"):
             return call
     return None
