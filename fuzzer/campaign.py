@@ -17,7 +17,7 @@ from minimizer.report import Report
 from oracles.signature import FailureKind
 
 _REDUCING_SHARE = 0.7  # of the time, while failures wait
-_KNOWN_SHARE = 0.06  # past this share of the time on known faults, no more is spent on learning triggers
+_KNOWN_SHARE = 0.08  # past this share of the time on known faults, no more is spent on learning triggers
 _WORTH_LEARNING = 0.4  # seconds that surprises must have cost
 _LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
 _SHORTEST_REDUCTION = 4.0  # seconds
@@ -81,7 +81,9 @@ class Campaign:
 
     def _reduce(self, suspect: tasks.Suspect, running: _Running) -> None:
         ledger = self.ledger
-        future = self.jobs.submit(self.seconds_left, tasks.reduce, suspect, ledger.detours[:], ledger.causes)
+        future = self.jobs.submit(
+            self.seconds_left, tasks.reduce, suspect, self.aim, ledger.detours[:], ledger.causes
+        )
         self._running[future] = running
 
     def _share(self, counter: str) -> float:

@@ -86,14 +86,19 @@ class Ledger:
             )
         self.counters["unrepeatable failures"] += reduced.ending is Ending.UNREPEATABLE
         self.counters["seconds on known faults" if known else "seconds reducing"] += seconds
+        report = None if known else reduced.report
         if known:
             self._hit(known, count=number is not None)
-            if cause:
-                self._learn(known, cause)
-        elif cause and reduced.case and reduced.report:
-            self._add_finding(Finding(cause, reduced.case, reduced.report))
-            return reduced.report
-        return None
+        elif cause and reduced.case and report:
+            self._add_finding(Finding(cause, reduced.case, report))
+            for lead in reduced.leads:
+                seen = [d.signature for d in self.detours] + [s.signature for s in self.pending.values()]
+                if not lead.signature.names_cause or lead.signature not in seen:
+                    self.pending[self.store.add_pending(lead)] = lead
+        if cause:
+            for trigger in filter(None, (cause.trigger, reduced.as_met)):
+                self._learn(report.id if report else known, replace(cause, trigger=trigger))
+        return report
 
     def add_own_error(self, text: str) -> None:
         self.counters["errors of our own"] += 1
@@ -107,9 +112,7 @@ class Ledger:
         if not detours and signature.names_cause:
             detours = [d for d in self.detours if d.signature == signature and d.trigger is None]
             if detours:
-                smallest, cost = self.surprises.get(signature, (suspect, 0))
-                smallest = min(suspect, smallest, key=lambda each: len(each.case.program.calls))
-                self.surprises[signature] = smallest, cost + done.failing_seconds
+                self._add_surprise(detours[0].finding, suspect, done)
             elif any(each.signature == signature for each in self.pending.values()):
                 return True
         if not detours:
@@ -120,12 +123,32 @@ class Ledger:
         self._hit(detours[0].finding, operator=done.named_operator)
         return True
 
+    def _add_surprise(self, name: str, suspect: Suspect, done: Exploration) -> None:
+        first = self.findings[name].cause
+        guess = (
+            None if first.workaround else first.trigger.guess_at(suspect.case.program, done.named_operator)
+        )
+        if guess and self._add_detour(Detour(name, suspect.signature, guess, None)):
+            return
+        smallest, cost = self.surprises.get(suspect.signature, (suspect, 0))
+        smallest = min(suspect, smallest, key=lambda each: len(each.case.program.calls))
+        self.surprises[suspect.signature] = smallest, cost + done.failing_seconds
+
+    def _add_detour(self, detour: Detour) -> bool:
+        finding = self.findings[detour.finding]
+        is_new = all(
+            (old.signature, old.trigger) != (detour.signature, detour.trigger) for old in finding.detours
+        )
+        if is_new:
+            finding.detours += (detour,)
+            self.detours.append(detour)
+        return is_new
+
     def _add_finding(self, finding: Finding) -> None:
         name = finding.report.id
         self.store.write_folder(name, finding.report.files())
         self.findings[name] = finding
         self._changed.add(name)
-        self._learn(name, finding.cause)
         for older, cause in self.causes.items():
             if finding.cause.supersedes(cause) and cause.explains(finding.cause):
                 self._revise(older, duplicate_of=name)
@@ -151,13 +174,17 @@ class Ledger:
         finding = self.findings[name]
         first = finding.cause
         configs = tuple(dict.fromkeys(first.trigger.configs + cause.trigger.configs))
-        for trigger in (replace(cause.trigger, configs=configs), None):
-            if not any((old.signature, old.trigger) == (cause.signature, trigger) for old in finding.detours):
-                detour = Detour(name, cause.signature, trigger, cause.workaround)
-                finding.detours += (detour,)
-                self.detours.append(detour)
+        self._add_detour(
+            Detour(name, cause.signature, replace(cause.trigger, configs=configs), cause.workaround)
+        )
+        self._add_detour(Detour(name, cause.signature, None, None))
+        # A workaround hides its pass from the campaign. All programs get it only if the fault keeps to no
+        # one family of operators.
+        cured = {
+            d.trigger.families for d in finding.detours if d.trigger and d.workaround == cause.workaround
+        }
         for detour in finding.detours:
-            if detour.trigger is None:
+            if detour.trigger is None and len(cured) > 1:
                 detour.workaround = detour.workaround or cause.workaround
         operators = cause.trigger.operators
         if (

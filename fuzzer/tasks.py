@@ -18,6 +18,7 @@ from minimizer.investigation import Investigation
 from minimizer.report import Report
 from oracles.cause import Cause
 from oracles.signature import FailureKind, Signature
+from oracles.trigger import ANY_OPERATOR, Trigger
 from oracles.tvm_text import parse_error
 from oracles.values import Reference
 from oracles.verdict import Failure, Trial, judge
@@ -30,14 +31,14 @@ from program.serial import storable
 # Generated programs build in well under a second. What takes longer is set aside, and later given the
 # whole of --timeout.
 _SUSPICIOUSLY_SLOW = 10.0
-_LONGEST_REDUCTION = 90.0
+_LONGEST_REDUCTION = 60.0
 _FLAKY_TRIES = 4
 
 
 @storable
 @dataclass(frozen=True)
 class Suspect:
-    """A failure that has not been reduced. Its second config, if it has one, passed."""
+    """A failure that has not been reduced."""
 
     case: Case
     signature: Signature
@@ -64,13 +65,12 @@ def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[
         return done
     choices = Choices.seeded(seed, number, "detours")
     reference = Reference(drawn)
-    passed: tuple[Config, ...] = ()
     for config in drawn.configs:
         case = step_around(drawn, config, detours, choices)
         if case is None:
             continue
         if case.program is not reference.case.program:
-            reference, passed = Reference(case), ()
+            reference = Reference(case)
         began = time.monotonic()
         timeout = min(worker.settings.timeout, _SUSPICIOUSLY_SLOW)
         outcome = worker.run(case, case.config, timeout=timeout, full_exit=choices.chance(0.2))
@@ -80,17 +80,16 @@ def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[
         done.calls += len(case.program.calls)
         done.exposed += matched + _blanket_exposures(case.config, detours)
         if failure is None:
-            passed = (case.config,) * (outcome.status is Status.OK)
-        elif failure.signature.early_phase and outcome.status is Status.ERROR:
+            continue
+        if failure.signature.early_phase and outcome.status is Status.ERROR:
             done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
             break
-        else:
-            done.suspect = Suspect(replace(case, configs=(case.config, *passed)), failure.signature)
-            done.recognised = [each for each in matched if detours[each].covers(failure.signature)]
-            words = parse_error(outcome.log).message.split()
-            done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
-            done.failing_seconds = time.monotonic() - began
-            break
+        done.suspect = Suspect(case, failure.signature)
+        done.recognised = [each for each in matched if detours[each].covers(failure.signature)]
+        words = parse_error(outcome.log).message.split()
+        done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
+        done.failing_seconds = time.monotonic() - began
+        break
     return done
 
 
@@ -110,48 +109,68 @@ class Reduced:
     ending: Ending
     finding: str = ""  # the known one
     cause: Cause | None = None
+    # Reduction may swap operators, and the cause's trigger would then miss the program that it came from.
+    as_met: Trigger | None = None
     case: Case | None = None
     report: Report | None = None
+    leads: tuple[Suspect, ...] = ()  # how the reduced case fails under other configs
 
 
-def reduce(worker: Worker, suspect: Suspect, detours: Sequence[Detour], causes: dict[str, Cause]) -> Reduced:
+def reduce(
+    worker: Worker, suspect: Suspect, aim: Aim, detours: Sequence[Detour], causes: dict[str, Cause]
+) -> Reduced:
     """Reduce a failure until it proves to be a known one, or else to the end."""
 
     def recognise(case: Case) -> str | None:
         alike = [detour for detour in detours if detour.covers(suspect.signature)]
         return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
 
+    def explain(cause: Cause) -> str | None:
+        named = (d.finding for d in detours if d.signature.names_cause and d.signature == cause.signature)
+        older = (name for name, old in causes.items() if old.explains(cause) and not cause.supersedes(old))
+        return next(named, None) or next(older, None)
+
     if finding := recognise(suspect.case):
         return Reduced(Ending.KNOWN, finding)
     investigation = _open(worker, suspect)
     if investigation is None:
         return Reduced(Ending.UNREPEATABLE)
-    deadline = worker.deadline
-    if suspect.signature.kind != FailureKind.HANG:
-        worker.deadline = min(deadline, time.monotonic() + _LONGEST_REDUCTION)
-    with contextlib.suppress(OutOfTime):
-        investigation.reduce()
-    worker.deadline = deadline
-    if time.monotonic() >= deadline:
-        raise OutOfTime
-
-    def explain() -> str | None:
-        cause = investigation.cause()
-        named = (d.finding for d in detours if d.signature.names_cause and d.signature == cause.signature)
-        older = (name for name, old in causes.items() if old.explains(cause) and not cause.supersedes(old))
-        return next(named, None) or next(older, None)
-
+    _shrink(worker, investigation, details=False)
+    cut = investigation.cause().trigger
+    _shrink(worker, investigation, details=True)
+    is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
+    as_met = cut.by_types if is_swapped else None
     finding = recognise(investigation.case)
     # A known fault is blamed again too: this form of it may have a workaround that the first had not.
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()
-            finding = explain()
+            finding = explain(investigation.cause())
     if finding:
-        return Reduced(Ending.KNOWN, finding, investigation.cause())
+        return Reduced(Ending.KNOWN, finding, investigation.cause(), as_met)
     if not investigation.confirm():
         return Reduced(Ending.UNREPEATABLE)
-    return Reduced(Ending.NEW, "", investigation.cause(), investigation.case, investigation.report())
+    case = investigation.case
+    leads = (
+        Suspect(replace(case, configs=(config,)), signature)
+        for signature, config in investigation.companions.items()
+        if config.executor in aim.executors and config.opt_level in aim.opt_levels
+    )
+    return Reduced(Ending.NEW, "", investigation.cause(), as_met, case, investigation.report(), tuple(leads))
+
+
+def _shrink(worker: Worker, investigation: Investigation, details: bool) -> None:
+    """Give up on a slow reduction and report what it has reached, unless the campaign itself is over."""
+    deadline = worker.deadline
+    if investigation.signature.kind != FailureKind.HANG:
+        worker.deadline = min(deadline, time.monotonic() + _LONGEST_REDUCTION)
+    elif not details:
+        return  # each round of a hang ends with a wait for the whole time-out
+    with contextlib.suppress(OutOfTime):
+        investigation.reduce(details)
+    worker.deadline = deadline
+    if time.monotonic() >= deadline:
+        raise OutOfTime
 
 
 def _open(worker: Worker, suspect: Suspect) -> Investigation | None:

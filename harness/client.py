@@ -124,10 +124,11 @@ class Worker:
         *,
         timeout: float | None = None,
         environment: Mapping[str, str] | None = None,
+        spare_memory: int = 0,
     ) -> Outcome:
-        """Run `python ARGUMENTS` in a new interpreter, under the same limits."""
+        """Run `python ARGUMENTS` in a new interpreter."""
         task = {"arguments": arguments, "folder": str(folder), "environment": environment or {}}
-        return self._perform(task, timeout)
+        return self._perform(task, timeout, spare_memory)
 
     def fork_script(self, task: dict[str, Any], *, timeout: float | None = None) -> Outcome:
         """Run a script in a fork. `harness.scratch` describes the task."""
@@ -169,12 +170,12 @@ class Worker:
             cast(IO[bytes], self._process.stdout),
         )
 
-    def _perform(self, task: dict[str, Any], timeout: float | None) -> Outcome:
+    def _perform(self, task: dict[str, Any], timeout: float | None, spare_memory: int = 0) -> Outcome:
         _ = self.build
         patience = self.deadline - time.monotonic()
         if patience <= 0 or self._is_interrupted:
             raise OutOfTime
-        limits = {"timeout": timeout or self.settings.timeout, "memory": self.settings.memory}
+        limits = {"timeout": timeout or self.settings.timeout, "memory": self.settings.memory + spare_memory}
         try:
             wire.write(self._tasks, task | {"limits": limits | {"patience": patience}})
             reply = wire.read(self._replies)

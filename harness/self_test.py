@@ -32,8 +32,8 @@ def executor_problems(worker: Worker) -> dict[str, str]:
     for executor in EXECUTORS:
         outcome = worker.run(SIMPLEST_CASE, Config(executor))
         if outcome.status in (Status.TIMEOUT, Status.MEMORY):
-            problems[executor] = f"it passes the limit that --{outcome.status} sets; raise that"
-        elif outcome.status is not Status.OK:
+            raise BrokenToolchain(f"Even adding two vectors passes the limit that --{outcome.status} sets.")
+        if outcome.status is not Status.OK:
             problems[executor] = outcome.signal or outcome.log.strip().rpartition("\n")[2] or "it was killed"
         elif not np.array_equal(outcome.result, _INPUT + _INPUT):
             problems[executor] = f"[1, 2] + [1, 2] gives {outcome.result}"

@@ -70,6 +70,13 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         workaround = Workaround(disabled=(name,))
         if _cures(examiner, case, config, workaround):
             return name, workaround
+    if inside:  # a later pass may run the same code
+        again = examiner.examine(case, Workaround(disabled=(inside,)).apply(config), trace=True)
+        later = (
+            failing_pass(again.outcome) if isinstance(again, Failure) and examiner.is_same(again) else None
+        )
+        if later and _cures(examiner, case, config, both := Workaround(disabled=(inside, later))):
+            return inside, both
     # A TIR pass that cannot be turned off mostly just notices what an operator's code got wrong.
     return None if inside and inside.startswith("tir.") else inside, None
 

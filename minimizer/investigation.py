@@ -46,7 +46,7 @@ class Investigation:
         self.culprit: str | None = None
         self.workaround: Workaround | None = None
         self.grid: Grid = ()
-        self.companions: tuple[Signature, ...] = ()
+        self.companions: dict[Signature, Config] = {}  # other failures of the reduced case
         self.fresh_runs: list[bool] = []  # whether each run of `repro.py` failed as it should
         self.flaky = examiner.tries > 1
         # The smallest case that is known to fail within the user's own limits, and how it fails.
@@ -95,7 +95,7 @@ class Investigation:
         failing = tuple((executor, level) for executor, level, cell in self.grid if cell == Cell.FAILS)
         seen = ((self.origin.executor or "", self.origin.opt_level),)
         trigger = Trigger.of(self.case, tuple(dict.fromkeys(failing + seen)))
-        return Cause(self.signature, trigger, self.culprit, self.workaround, self.companions)
+        return Cause(self.signature, trigger, self.culprit, self.workaround, tuple(self.companions))
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker

@@ -34,6 +34,8 @@ def complexity(case: Case) -> tuple[int, ...]:
         len(case.preamble),
         *_config_complexity(case.config),
         sum(node.kind is Kind.CONST for node in nodes),
+        _rank(case.config.executor, EXECUTORS),
+        case.config.opt_level,
         len(nodes),
         sum(call.attrs_type is not None for call in calls),
         sum(len(node.attrs) for node in nodes),
@@ -82,8 +84,6 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         len(config.bound),
         config.target != "llvm",
         len(config.disabled) + len(config.required) + len(config.options),
-        _rank(config.executor, EXECUTORS),
-        config.opt_level,
     )
 
 

@@ -72,6 +72,7 @@ class Reproducer:
                 ["-B", "repro.py"],
                 Path(folder),
                 timeout=worker.settings.timeout + _START_UP,
+                spare_memory=worker.settings.memory // 2,  # its own watchdog must get to speak
                 environment={"PYTHONPATH": path} if worker.settings.path else None,
             )
 

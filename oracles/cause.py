@@ -14,7 +14,7 @@ from program.serial import storable
 @storable
 @dataclass(frozen=True)
 class Workaround:
-    """One pass to turn off or on."""
+    """Passes to turn off or on."""
 
     disabled: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
@@ -63,16 +63,17 @@ def _brings_about(root: Cause, other: Cause) -> bool:
         return False
     same_families = root.trigger.families == other.trigger.families
     is_inside = root.trigger.is_part_of(other.trigger)
-    if _symptom(root) == _symptom(other) and not (root.signature.names_cause and other.signature.names_cause):
+    both_named = root.signature.names_cause and other.signature.names_cause
+    if _symptom(root) == _symptom(other) and not both_named:
         return is_inside or (same_families and root.culprit == other.culprit)
     if not same_families:
         return False
+    if root.culprit != other.culprit:  # a pass trips over a call that would have failed without it too
+        return root.signature in other.companions and not other.workaround
     if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
         return root.signature.site == other.signature.site
     # An attribute that is ignored, say, ends in many ways. That an operator is the same says too little.
-    if is_inside and (root.trigger.is_particular or (root.culprit and not root.signature.names_cause)):
-        return True
-    return root.culprit != other.culprit and root.signature in other.companions
+    return is_inside and (root.trigger.is_particular or (root.culprit is not None and not both_named))
 
 
 def _symptom(cause: Cause) -> str:

@@ -41,17 +41,21 @@ class Trigger:
         edges = tuple((position[source], position[user]) for source, user in graph.subgraph(kept).edges)
         return Trigger(tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept), edges, configs)
 
+    @property
+    def by_types(self) -> Trigger:
+        """Only its operators and dtypes: the traits to trust where the others have not been reduced."""
+        return replace(self, nodes=tuple(tuple(filter(_OF_TYPES.match, traits)) for traits in self.nodes))
+
     def guess_at(self, program: Program, named: str) -> Trigger | None:
         """Guess, with no reduction, which call of another program hit the same fault as this single call.
 
         It is the one that the error message names, or else the only one of the same family.
         """
-        graph = dataflow(program)
         wanted = {f"op={named}"} if named else self.families
-        found = {
-            tuple(sorted(filter(_OF_TYPES.match, t))) for _, t in graph.nodes(data="traits") if wanted & t
-        }
-        guess = replace(self, nodes=tuple(found))
+        found = [
+            tuple(sorted(traits)) for _, traits in dataflow(program).nodes(data="traits") if wanted & traits
+        ]
+        guess = replace(self, nodes=tuple(found)).by_types
         return guess if len(self.nodes) == len(found) == 1 and (named or guess.is_particular) else None
 
     @property

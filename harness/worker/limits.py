@@ -55,5 +55,7 @@ def supervise(pid: int, lifeline: int, limits: dict[str, Any]) -> dict[str, Any]
     with contextlib.suppress(ProcessLookupError):
         os.killpg(pid, signal.SIGKILL)
     _, status, usage = os.wait4(pid, 0)
+    if not passed and usage.ru_maxrss * 1024 > limits["memory"]:  # a peak between two looks
+        passed = "memory"
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     return {"code": code, "limit": passed, "seconds": usage.ru_utime + usage.ru_stime}

@@ -23,6 +23,10 @@ def constants_to_inputs(subject: Subject) -> Iterator[Editor]:
         for index in chunk:
             subject.cut(editor, index, constant=False)
         yield editor
+        # FoldConstant runs the debug executor, so what fails while folding may be a fault of that executor.
+        if subject.case.config.executor and all(subject.is_constant[index] for index in subject.program.calls):
+            editor.case = subject.case.configured(executor="debug")
+            yield editor
 
 
 def _counting(array: np.ndarray) -> np.ndarray:

@@ -1,0 +1,229 @@
+"""Campaigns on real TVM, through the command."""
+
+import json
+import os
+import pty
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from corpus.store import Reader, StoreError
+from tests.commands import BIN, assert_refused, run
+
+HEADINGS = ["Expected behavior", "Actual behavior", "Environment", "Steps to reproduce", "Triage"]
+
+
+def start(out, *options, **streams):
+    command = [
+        BIN / "relayfuzz",
+        "fuzz",
+        "--out",
+        out,
+        "--time",
+        "2m",
+        "--jobs",
+        "1",
+        "--seed",
+        "1",
+        *options,
+    ]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen(command, text=True, start_new_session=True, **streams)
+
+
+def wait_for(process, out, findings=0, programs=1):
+    while process.poll() is None:
+        try:
+            with Reader(out) as store:
+                done = len(store.summaries()) >= findings and not (findings and store.count_pending())
+                if done and store.counters().get("programs", 0) >= programs:
+                    return
+        except StoreError:
+            pass
+        time.sleep(0.1)
+    pytest.fail(f"the campaign ended first: {process.communicate()}")
+
+
+def fuzz_until(out, *options, **goal):
+    """Run a campaign until it has got far enough, and end it with Ctrl-C."""
+    process = start(out, *options)
+    wait_for(process, out, **goal)
+    family = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    stdout, stderr = process.communicate()
+    assert process.returncode == 0, stderr
+    assert "Traceback" not in stderr
+    assert not (out / "errors.log").exists()
+    psutil.wait_procs(family, timeout=3)
+    assert not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+    return stdout, stderr
+
+
+def findings(out):
+    return json.loads(run("relayfuzz", "findings", out, "--json").stdout)
+
+
+def assert_fit_to_file(out, finding, python="python"):
+    folder = out / "findings" / finding["id"]
+    assert json.loads((folder / "finding.json").read_text()) == finding
+    assert finding["confirmed"]
+    report = (folder / "report.md").read_text()
+    assert report.startswith(f"# {finding['title']}\n")
+    assert re.findall(r"^### (.*)", report, re.M) == HEADINGS
+    assert (folder / "repro.py").read_text() in report
+    assert sys.prefix not in report
+    assert str(out.parent) not in report
+    result = run(python, folder / "repro.py", cwd="/")
+    name = signal.Signals(-result.returncode).name if result.returncode < 0 else ""
+    assert result.returncode != 0
+    assert re.search(finding["pattern"], result.stdout + result.stderr + name)
+    return report
+
+
+def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
+    out = tmp_path / "résultats de nuit"
+    aim = ["--ops", "cast*,negative", "--dtypes", "float64,float16", "--executors", "graph"]
+    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=25)
+    assert stderr.startswith("Testing TVM 0.19.0 (commit c4dc0c2) at /")
+    (finding,) = findings(out)
+    assert finding["title"] == "[Bug] cast from float64 to float16 gives wrong values"
+    assert (finding["kind"], finding["operators"], finding["culprit"]) == ("mismatch", ["cast"], None)
+    assert finding["id"] in stdout
+    assert "| graph | **fails** |" in assert_fit_to_file(out, finding)
+
+    assert "Resuming" in fuzz_until(out, *aim, programs=45)[1]
+    assert [each["id"] for each in findings(out)] == [finding["id"]]
+    assert "mismatch 1" in run("relayfuzz", "status", out).stdout
+    assert finding["id"] in run("relayfuzz", "findings", out).stdout
+
+
+def test_a_config_that_always_fails_is_reported_once_and_stepped_around(tmp_path):
+    out = tmp_path / "out"
+    aim = ["--ops", "abs,add", "--dtypes", "float32", "--executors", "vm", "--opt-levels", "0"]
+    fuzz_until(out, *aim, findings=1, programs=40)
+    (finding,) = findings(out)
+    assert finding["kind"] in ("error", "crash")
+    assert 'required_pass=["ToANormalForm"]' in assert_fit_to_file(out, finding)
+    with Reader(out) as store:
+        assert store.counters()["failing runs"] < store.counters()["runs"] / 3
+
+
+def test_the_culprit_pass_is_named_and_run_alone(tmp_path):
+    out = tmp_path / "out"
+    fuzz_until(out, "--ops", "clip,maximum", "--dtypes", "uint64", "--executors", "graph", findings=1)
+    finding = next(each for each in findings(out) if "Downcast" in each["title"])
+    assert (finding["operators"], finding["culprit"]) == (["clip"], "SimplifyExpr")
+    report = assert_fit_to_file(out, finding)
+    assert "relay.transform.SimplifyExpr()(mod)" in report
+    assert "relay.build" not in report
+
+
+PLANT = """
+import ctypes
+import tvm
+from tvm import relay, topi
+
+def compute(attrs, inputs, out_type):
+    {fault}
+    return [topi.cos(inputs[0]){factor}]
+
+def strategy(attrs, inputs, out_type, target):
+    chosen = relay.op.OpStrategy()
+    chosen.add_implementation(compute, relay.op.strategy.schedule_injective)
+    return chosen
+
+relay.op.op.register_strategy("cos", tvm.target.override_native_generic_func("planted")(strategy), level=99)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault", "factor"),
+    [
+        ("crash", "ctypes.string_at(0)", ""),
+        ("hang", "while True: pass", ""),
+        ("memory", "kept = [bytearray(b'x' * 10**7) for _ in range(300)]", ""),
+        ("mismatch", "pass", " * 1.002"),
+    ],
+)
+def test_a_planted_fault_is_reduced_and_its_reproducer_passes_on_stock_tvm(tmp_path, kind, fault, factor):
+    (tmp_path / "sitecustomize.py").write_text(PLANT.format(fault=fault, factor=factor))
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={tmp_path} exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    out = tmp_path / "out"
+    aim = ["--ops", "cos,abs", "--dtypes", "float32", "--executors", "graph", "--opt-levels", "0"]
+    fuzz_until(out, *aim, "--python", python, "--timeout", "1s", "--memory", "400M", findings=1)
+    (finding,) = findings(out)
+    assert (finding["kind"], finding["operators"]) == (kind, ["cos"])
+    assert_fit_to_file(out, finding, python)
+    assert run("python", out / "findings" / finding["id"] / "repro.py").returncode == 0
+
+
+def test_the_end_of_the_time_is_no_failure(tmp_path):
+    result = run(
+        "relayfuzz", "fuzz", "--out", tmp_path, "--time", "5s", "--ops", "abs", "--executors", "debug"
+    )
+    assert (result.returncode, result.stdout) == (0, "No findings.\n")
+
+
+def test_a_terminal_gets_a_live_status_and_a_second_campaign_is_refused(tmp_path):
+    ours, theirs = pty.openpty()
+    process = start(tmp_path, "--ops", "abs", stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    shown = b""
+    while not re.search(rb"left: [1-9]\d* programs", shown):
+        shown += os.read(ours, 1000)
+    assert b"\x1b[2K" in shown
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path), 2, "Another campaign")
+    process.terminate()
+    assert process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        (["--frobnicate"], 2, ["--frobnicate"]),
+        (["--time", "soon"], 2, ["soon", "10m"]),
+        (["--time", "0s"], 2, ["--time"]),
+        (["--memory", "4"], 2, ["4G"]),
+        (["--memory", "20M"], 4, ["--memory"]),
+        (["--ops", "conv2d"], 2, ["conv2d", "nn.conv2d"]),
+        (["--skip-ops", "*"], 2, ["no operator"]),
+        (["--dtypes", "float8"], 2, ["float8", "float16"]),
+        (["--executors", "jit"], 2, ["jit", "graph"]),
+        (["--opt-levels", "5"], 2, ["--opt-levels"]),
+        (["--ops", "sqrt", "--dtypes", "int8"], 2, ["No program"]),
+        (["--python", "/bin/true"], 4, ["cannot import TVM"]),
+    ],
+)
+def test_bad_options_change_nothing(tmp_path, options, status, words):
+    assert_refused(
+        run("relayfuzz", "fuzz", "--out", tmp_path / "out", "--time", "20s", *options), status, *words
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_unusable_folders_are_left_as_they_are(tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path), 2, "thesis.tex")
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path / "thesis.tex"), 2, "is a file")
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path / "thesis.tex" / "out"), 2, "cannot be written")
+    assert_refused(run("relayfuzz", "status", tmp_path), 2, "holds no campaign")
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "words"), [("PRAGMA user_version = 99", "newer"), ("CREATE TABLE a (b)", "not written")]
+)
+def test_a_foreign_database_is_refused_untouched(tmp_path, sql, words):
+    database = tmp_path / "campaign.sqlite"
+    sqlite3.connect(database).executescript(sql).connection.close()
+    before = database.read_bytes()
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path), 2, words)
+    assert_refused(run("relayfuzz", "findings", tmp_path), 2, words)
+    assert database.read_bytes() == before
