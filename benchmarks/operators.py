@@ -1,6 +1,6 @@
 """Compares operators' references with the TVM under test, one call at a time.
 
-python benchmarks/operators.py [--count N] [--seed S] GLOB...
+python -m benchmarks.operators [--count N] [--seed S] GLOB...
 """
 
 import collections

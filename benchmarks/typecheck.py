@@ -1,6 +1,6 @@
 """Checks generated programs against TVM's type checker, node by node.
 
-python benchmarks/typecheck.py [--count N] [--seed S]
+python -m benchmarks.typecheck [--count N] [--seed S]
 """
 
 import click
