@@ -17,8 +17,10 @@ from minimizer.report import Report
 from oracles.signature import FailureKind
 
 _REDUCING_SHARE = 0.7  # of the time, while failures wait
-_KNOWN_SHARE = 0.08  # past this share of the time on known faults, no more is spent on learning triggers
-_WORTH_LEARNING = 0.4  # seconds that surprises must have cost
+_HANG_SHARE = 0.2
+# The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
+# less than this share of the time, and otherwise as many as learning costs.
+_WORTH_LEARNING, _KNOWN_SHARE = (0.4, 2.0), 0.06
 _LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
 _SHORTEST_REDUCTION = 4.0  # seconds
 _MOST_PENDING = 1000
@@ -39,6 +41,7 @@ class Campaign:
         self.stopped = False
         self._length = self.seconds_left
         self._running: dict[Future[Finished], _Running] = {}
+        self._hangs = 0  # that this run has begun to reduce
         self._postponed: set[int] = set()  # failures whose reduction was cut short in this run
         progress = ledger.store.fact(f"progress of seed {seed}") or {"next": 0, "unfinished": []}
         self._next_program: int = progress["next"]
@@ -66,6 +69,7 @@ class Campaign:
     def _start_task(self) -> None:
         ledger = self.ledger
         if (number := self._next_pending()) is not None:
+            self._hangs += ledger.pending[number].signature.kind == FailureKind.HANG
             self._reduce(ledger.pending[number], _Running(pending=number))
         elif suspect := self._next_lesson():
             self._reduce(suspect, _Running())
@@ -105,18 +109,22 @@ class Campaign:
             return pending[number].signature.kind == FailureKind.HANG, number
 
         for number in sorted(pending.keys() - busy, key=order):
-            # A hang must be waited out three times: at first, when reduced, and in a fresh interpreter.
-            if pending[number].signature.kind != FailureKind.HANG or self.seconds_left > 4 * self.timeout:
+            if pending[number].signature.kind != FailureKind.HANG or self._can_afford_hang():
                 return number
         return None
+
+    def _can_afford_hang(self) -> bool:
+        """A hang costs as much as dozens of other faults, so in a short campaign it waits for a resume."""
+        cost = tasks.WAITS_FOR_A_HANG * self.timeout
+        budget = _HANG_SHARE * self._length * self.jobs.count
+        return cost < self.seconds_left and (self._hangs + 1) * cost <= budget
 
     def _next_lesson(self) -> tasks.Suspect | None:
         """The known fault that keeps costing the most for want of a trigger."""
         surprises = self.ledger.surprises
         costliest = max(surprises, key=lambda signature: surprises[signature][1], default=None)
-        if costliest is None or surprises[costliest][1] < _WORTH_LEARNING:
-            return None
-        return surprises.pop(costliest)[0] if self._share("seconds on known faults") < _KNOWN_SHARE else None
+        worth = _WORTH_LEARNING[self._share("seconds on known faults") > _KNOWN_SHARE]
+        return surprises.pop(costliest)[0] if costliest and surprises[costliest][1] >= worth else None
 
     def _finish(self, running: _Running, future: Future[Finished]) -> Report | None:
         try:

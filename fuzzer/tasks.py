@@ -32,7 +32,9 @@ from program.serial import storable
 # whole of --timeout.
 _SUSPICIOUSLY_SLOW = 10.0
 _LONGEST_REDUCTION = 60.0
+_BRIEF_WAIT = 2.0
 _FLAKY_TRIES = 4
+WAITS_FOR_A_HANG = 6  # time-outs: one at first, one in a fresh interpreter, the others to reduce it
 
 
 @storable
@@ -121,8 +123,7 @@ def reduce(
 ) -> Reduced:
     """Reduce a failure until it proves to be a known one, or else to the end."""
 
-    def recognise(case: Case) -> str | None:
-        alike = [detour for detour in detours if detour.covers(suspect.signature)]
+    def recognise(case: Case, alike: list[Detour]) -> str | None:
         return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
 
     def explain(cause: Cause) -> str | None:
@@ -130,7 +131,7 @@ def reduce(
         older = (name for name, old in causes.items() if old.explains(cause) and not cause.supersedes(old))
         return next(named, None) or next(older, None)
 
-    if finding := recognise(suspect.case):
+    if finding := recognise(suspect.case, [detour for detour in detours if detour.covers(suspect.signature)]):
         return Reduced(Ending.KNOWN, finding)
     investigation = _open(worker, suspect)
     if investigation is None:
@@ -140,7 +141,7 @@ def reduce(
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
     as_met = cut.by_types if is_swapped else None
-    finding = recognise(investigation.case)
+    finding = recognise(investigation.case, [d for d in detours if d.signature == investigation.signature])
     # A known fault is blamed again too: this form of it may have a workaround that the first had not.
     for step in (investigation.blame, investigation.survey):
         if finding is None:
@@ -162,13 +163,16 @@ def reduce(
 def _shrink(worker: Worker, investigation: Investigation, details: bool) -> None:
     """Give up on a slow reduction and report what it has reached, unless the campaign itself is over."""
     deadline = worker.deadline
-    if investigation.signature.kind != FailureKind.HANG:
-        worker.deadline = min(deadline, time.monotonic() + _LONGEST_REDUCTION)
-    elif not details:
+    is_hang = investigation.signature.kind == FailureKind.HANG
+    if is_hang and not details:
         return  # each round of a hang ends with a wait for the whole time-out
+    longest = max(_LONGEST_REDUCTION, (WAITS_FOR_A_HANG - 2) * worker.settings.timeout * is_hang)
+    worker.deadline = min(deadline, time.monotonic() + longest)
     with contextlib.suppress(OutOfTime):
         investigation.reduce(details)
     worker.deadline = deadline
+    if is_hang:  # the search for the culprit and the table of configs wait it out some thirty times
+        investigation.examiner.timeout = min(worker.settings.timeout, _BRIEF_WAIT)
     if time.monotonic() >= deadline:
         raise OutOfTime
 

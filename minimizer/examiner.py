@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from harness.client import Worker
 from harness.outcome import Outcome, Status
+from harness.self_test import SIMPLEST_CASE
 from minimizer.ordering import arrays
 from minimizer.shortcuts import SHORTCUTS, Shortcut
 from oracles.signature import FailureKind, Signature
@@ -39,6 +40,8 @@ class Examiner:
         self.tries = 1  # more for a flaky failure
         self.full_exit = False
         self.shortcuts: list[Shortcut] = []
+        self.origin: Config | None = None  # the config that the failure came with
+        self._works: dict[Config, bool] = {}
 
     @property
     def seconds(self) -> float:
@@ -103,10 +106,23 @@ class Examiner:
         failure = self.failure(case, worker)
         if failure is None:
             return None
+        # Under a config that fails on every program, a reproducer would go on failing once its fault is fixed.
+        if (
+            self.origin
+            and not self._works_at_all(case.config, worker)
+            and self._works_at_all(self.origin, worker)
+        ):
+            return None
         # One wrong result looks like another. What passed must still pass, or the cause has changed.
         if failure.signature.kind == FailureKind.MISMATCH and not failure.by_baseline:
             return failure if all(self.passes(case, config, worker) for config in case.configs[1:2]) else None
         return failure
+
+    def _works_at_all(self, config: Config, worker: Worker) -> bool:
+        bare = Config(config.executor, config.opt_level, disabled=config.disabled, required=config.required)
+        if bare not in self._works:
+            self._works[bare] = bare.executor is None or worker.run(SIMPLEST_CASE, bare).status is Status.OK
+        return self._works[bare]
 
     def retype(self, case: Case) -> Case | None:
         script = Script(case)

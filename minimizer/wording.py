@@ -98,7 +98,7 @@ def complaint(failure: Failure) -> str:
     )
     explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
-    gist = re.sub(r"(?<=[a-z)])\. .*| is false$", "", gist)
+    gist = re.sub(r"(?<=[a-z)])(?<! vs)\.( .*|$)| is false$", "", gist)
     if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
         gist = f"{error.type}: {gist or error.python[0].code}"
     if len(gist) > _LONGEST_GIST:
