@@ -14,7 +14,9 @@ _CHECK_FILE = re.compile(r'^  File "([^"]+)", line \d+$', re.M)
 _EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
 _BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
 _DIAGNOSTIC = re.compile(
-    r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*)", re.M
+    r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*"
+    r"|.+(?=\nnote: run with))",
+    re.M,
 )
 _LAST_WORDS = re.compile(
     r"Assertion [`'](.+)' failed|^LLVM ERROR: (.+)|^(UNREACHABLE executed)"

@@ -6,7 +6,7 @@ import pytest
 from oracles.cause import Cause, Workaround
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger, dataflow
-from oracles.tvm_text import without_local_paths
+from oracles.tvm_text import parse_error, without_local_paths
 from oracles.values import Reference
 from program.case import Config
 from program.evaluator import evaluate, plain
@@ -109,6 +109,11 @@ def test_one_fault_has_one_signature_on_every_executor_and_program(worker):
     assert (
         sign(worker.run(chain([1], "uint64", ("clip", {"a_min": 0, "a_max": 3})), Config())) not in signatures
     )
+
+
+def test_the_type_checkers_own_complaint_is_kept(worker):
+    outcome = worker.run(chain([1], "float16", ("nn.l2_normalize", {"eps": 1.0})), Config())
+    assert parse_error(outcome.log).message == "data types float16 and float32 do not match in BroadcastRel"
 
 
 def test_a_refusal_at_run_time_is_one_missing_feature(worker):
