@@ -15,7 +15,7 @@ _EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
 _BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
 _DIAGNOSTIC = re.compile(
     r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*"
-    r"|.+(?=\nnote: run with))",
+    r"|.+(?=\n(?:note: run with|\Z)))",
     re.M,
 )
 _LAST_WORDS = re.compile(
