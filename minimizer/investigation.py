@@ -11,7 +11,7 @@ from minimizer.culprit import Cell, Grid
 from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
-from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS
+from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, slowness
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, pattern, reproducer
 from oracles.cause import Cause, Workaround
@@ -42,7 +42,7 @@ class Investigation:
         self.examiner, self.on_improved = examiner, on_improved
         self.signature = examiner.signature = failure.signature
         examiner.full_exit = failure.outcome.phase == Phase.EXIT
-        self.origin = case.config
+        self.origin = examiner.origin = case.config
         self.culprit: str | None = None
         self.workaround: Workaround | None = None
         self.grid: Grid = ()
@@ -192,11 +192,19 @@ class Investigation:
         """Reduce under a short limit. If that only leaves something slow, go back and raise the limit."""
         full = self.examiner.worker.settings.timeout
         limit = min(full, max(_SHORTEST_HANG, full / 30))
+        self.examiner.timeout = limit
+        self.driver.reduce(GRAPH)
+        core = self.driver.best.case
+        self.examiner.timeout = 4 * limit
+        is_only_slow = 4 * limit < full and core is not self.case and not self.examiner.failure(core)
+        if is_only_slow and self._keep_operators_of(core):
+            self.examiner.timeout = limit
+            return
         while True:
             self.examiner.timeout = limit
-            self._history = []
-            self.driver.reduce(reductions)
-            self.examiner.timeout = None
+            if not is_only_slow:
+                self.driver.reduce(reductions)
+            self.examiner.timeout, is_only_slow = None, False
             slowest = 0.0
             for case in _thinned(self._history):
                 result = self.examiner.examine(case)
@@ -209,6 +217,13 @@ class Investigation:
                 return
             limit = min(full, max(1.5 * slowest, 2 * limit))
             self.driver.reset(self.case)
+            self._history = []
+
+    def _keep_operators_of(self, core: Case) -> bool:
+        """Time that grows with every repeat of a pattern needs all the repeats, but nothing else."""
+        self.examiner.timeout = None
+        self.driver.reset(self.case)
+        return self.driver.attempt(slowness.keep_operators(self.driver.best, core.program.operators))
 
     def _notes(self) -> tuple[str, ...]:
         notes = []

@@ -8,8 +8,11 @@ from harness.capture import Site, record_script
 from harness.outcome import Status
 from harness.scratch import Invocation
 from minimizer.capture.preamble import Preamble, requirements
+from minimizer.reductions.slowness import keep_operators
+from minimizer.subject import Subject
 from oracles.values import beyond_rounding, differences
 from program.editing import Editor
+from program.ir import Kind, Node
 
 
 def recorded(worker, folder, source):
@@ -91,3 +94,12 @@ def test_another_configs_result_allows_for_rounding_whatever_the_tolerance():
     allowed = beyond_rounding(baseline, Editor().finish())
     assert not any(differences(allowed, baseline + np.float32(1e-4)))
     assert any(differences(allowed, baseline + np.float32(0.1)))
+
+
+def test_a_slow_case_keeps_every_repeat_of_the_operators_that_make_it_slow():
+    editor = Editor()
+    editor.result = editor.add_value(np.ones(2, "float32"), constant=False)
+    for name in ("exp", "tanh", "tanh", "tanh", "abs"):
+        editor.result = editor.add(Node(Kind.CALL, (editor.result,), name, type=editor.nodes[-1].type))
+    candidates = keep_operators(Subject(editor.finish()), ["tanh", "tanh", "abs"])
+    assert [case.program.operators for case in candidates] == [["tanh"] * 3, ["tanh"] * 3 + ["abs"]]
