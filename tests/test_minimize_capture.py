@@ -1,6 +1,7 @@
 """What capture records, and how a vendor's code is cut out of a script."""
 
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from minimizer.capture.preamble import Preamble, requirements
 from minimizer.reductions.slowness import keep_operators
 from minimizer.subject import Subject
 from oracles.values import beyond_rounding, differences
+from program.case import Config
 from program.editing import Editor
 from program.ir import Kind, Node
 
@@ -101,5 +103,7 @@ def test_a_slow_case_keeps_every_repeat_of_the_operators_that_make_it_slow():
     editor.result = editor.add_value(np.ones(2, "float32"), constant=False)
     for name in ("exp", "tanh", "tanh", "tanh", "abs"):
         editor.result = editor.add(Node(Kind.CALL, (editor.result,), name, type=editor.nodes[-1].type))
-    candidates = keep_operators(Subject(editor.finish()), ["tanh", "tanh", "abs"])
+    candidates = keep_operators(
+        Subject(replace(editor.finish(), configs=(Config(),))), ["tanh", "tanh", "abs"]
+    )
     assert [case.program.operators for case in candidates] == [["tanh"] * 3, ["tanh"] * 3 + ["abs"]]
