@@ -50,7 +50,7 @@ class _Module:
         self.has_functions = not vocabulary.graph_only and choices.chance(0.2)
         # Most programs stay static, so that all three executors take them.
         specs = vocabulary.specs
-        static = [spec for spec in specs if not spec.dynamic]
+        static = [spec for spec in specs if not spec.dynamic for _ in range(spec.weight)]
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
         require(bool(specs), "no operator takes these dtypes")

@@ -10,7 +10,7 @@ import numpy as np
 from oracles.trigger import ANY_OPERATOR
 from program.case import EXECUTORS, Case, Config
 from program.estimate import leaves
-from program.ir import Kind, Node
+from program.ir import Kind, Node, Program
 from program.types import DTYPES, tensors
 
 # Operators that say the least about a fault, plainest first.
@@ -34,6 +34,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         len(case.preamble),
         *_config_complexity(case.config),
         sum(node.kind is Kind.CONST for node in nodes),
+        case.config.gives_values,
         _rank(case.config.executor, EXECUTORS),
         case.config.opt_level,
         len(nodes),
@@ -45,6 +46,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         sum(abs(array.ndim - 1) for array in values),
         sum(_magnitude(value) for call in calls for value in call.attrs.values()),
         sum(map(value_complexity, values)),
+        (by_use := params_by_first_use(case.program)) != sorted(by_use),
         sum(not _NEUTRAL_NAME.fullmatch(name) for name in names),
         sum(name != neutral_name(place) for place, name in enumerate(case.inputs)),
     )
@@ -78,13 +80,17 @@ def value_complexity(array: np.ndarray) -> int:
 def _config_complexity(config: Config) -> tuple[int, ...]:
     return (
         config.executor is not None,
-        config.gives_values,
         len(config.steps),
         config.sequential,
         len(config.bound),
         config.target != "llvm",
         len(config.disabled) + len(config.required) + len(config.options),
     )
+
+
+def params_by_first_use(program: Program) -> list[int]:
+    used = [param for param in program.params if program.users[param]]
+    return sorted(used, key=lambda p: (program.users[p][0], program.nodes[program.users[p][0]].args.index(p)))
 
 
 def _rank(value: Any, order: tuple[str, ...]) -> int:

@@ -56,7 +56,7 @@ def subject(program: Program) -> str:
     if len(calls) == 1 and data and not data[0].shape:
         return f"{text} of a scalar"
     if not all(tensor.is_static for tensor in types):
-        return f"{text} with a dynamic shape"
+        return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
     # Where nothing else is particular, it is the shape.
     return (
         f"{text} of shape {data[0].shape}"
@@ -78,7 +78,7 @@ def _data_dtypes(program: Program, call: Node) -> list[str]:
     operands = [tensor.dtype for tensor in _operands(program, call)]
     main = operands[_data_position(call) :][:1]
     results = [tensor.dtype for tensor in tensors(call.type)]
-    return main + [dtype for dtype in (*operands, *results) if dtype != "int32" or call.name == "cast"]
+    return main + [d for d in (*operands, *results) if d not in ("int32", "bool") or call.name == "cast"]
 
 
 def _described(call: Node) -> str:
@@ -86,6 +86,7 @@ def _described(call: Node) -> str:
     defaults = spec.defaults if (spec := registry().get(call.name)) and call.attrs_type is None else {}
     kept = {name: value for name, value in call.attrs.items() if name in defaults and "dtype" not in name}
     shown = [f"{name}={value}" if isinstance(value, str) else name for name, value in kept.items()]
+    shown.sort(key=lambda text: "=" not in text)
     return f"{call.name}({', '.join(shown[:3])})" if shown else call.name
 
 
@@ -96,6 +97,10 @@ def complaint(failure: Failure) -> str:
     message = (
         error.message if failure.signature.kind != FailureKind.CRASH and error.python else last_words(log)
     )
+    if rejected := re.search(
+        r"Assert fail: .*\.(shape|ndim|dtype|strides)\b\S* (is expected|has an)", message
+    ):
+        return f"a kernel gets an argument with the wrong {rejected[1].replace('ndim', 'rank')}"
     explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
     gist = re.sub(r"(?<=[a-z)])(?<! vs)\.( .*|$)| is false$", "", gist)
@@ -188,7 +193,7 @@ def _shown(difference: Difference, value: object) -> str:
         return f"{difference.aspect} {getattr(array, difference.aspect)}"
     flat = array.ravel() if array.ndim > 2 else array
     text = np.array2string(flat, threshold=64, separator=", ", max_line_width=100, floatmode="unique")
-    return f"{text}  (flattened)" if array.ndim > 2 else text
+    return f"{text}  (flattened)" if array.ndim > 2 and array.size > 1 else text
 
 
 def _frames(native: tuple[str, ...]) -> list[str]:

@@ -59,6 +59,8 @@ class Cause:
 
 def _brings_about(root: Cause, other: Cause) -> bool:
     """Whether `other` is `root` again, in a program or a pipeline with more in it."""
+    if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
+        return root.signature.site == other.signature.site and root.trigger.families == other.trigger.families
     if root.culprit not in (None, other.culprit):
         return False
     same_families = root.trigger.families == other.trigger.families
@@ -70,8 +72,6 @@ def _brings_about(root: Cause, other: Cause) -> bool:
         return False
     if root.culprit != other.culprit:  # a pass trips over a call that would have failed without it too
         return root.signature in other.companions and not other.workaround
-    if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
-        return root.signature.site == other.signature.site
     # An attribute that is ignored, say, ends in many ways. That an operator is the same says too little.
     return is_inside and (root.trigger.is_particular or (root.culprit is not None and not both_named))
 

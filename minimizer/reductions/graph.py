@@ -141,9 +141,11 @@ def plainer_operators(subject: Subject) -> Iterator[Editor]:
         operands = [arg for arg in node.args if isinstance(subject.nodes[arg].type, TensorType)]
         dtypes = {arg: getattr(subject.nodes[arg].type, "dtype", "") for arg in operands}
         alike = [arg for arg in operands if dtypes[arg] == node.type.dtype]
-        unary = PLAIN_OPERATORS[:2]
-        calls = [Node(Kind.CALL, (arg,), name, type=node.type) for name in unary for arg in alike[:1]]
-        calls += [Node(Kind.CALL, tuple(alike[:2]), "add", type=node.type)] * (len(alike) > 1)
+        first = alike or operands
+        calls = [
+            Node(Kind.CALL, (arg,), name, type=node.type) for name in PLAIN_OPERATORS[:2] for arg in first[:1]
+        ]
+        calls += [Node(Kind.CALL, tuple(first[:2]), "add", type=node.type)] * (len(first) > 1)
         attrs = {"dtype": node.type.dtype}
         calls += [Node(Kind.CALL, (a,), "cast", attrs, node.type) for a in operands if a not in alike]
         for call in calls:

@@ -38,6 +38,8 @@ def set_array(editor: Editor, index: int, array: np.ndarray) -> None:
         return
     if isinstance(old, TensorType) and not old.is_static and len(old.shape) == array.ndim:
         type_ = replace(type_, shape=tuple(a and b for a, b in zip(old.shape, array.shape, strict=True)))
+    elif isinstance(old, TensorType) and not old.is_static:
+        type_ = replace(type_, shape=(None,) * array.ndim)
     editor.inputs[index] = array
     editor.change(index, type=type_)
 

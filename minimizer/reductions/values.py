@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from minimizer.ordering import neutral_name
+from minimizer.ordering import neutral_name, params_by_first_use
 from minimizer.reductions.graph import chunks
 from minimizer.reductions.tensors import set_array, sources
 from minimizer.subject import Subject
@@ -24,8 +24,10 @@ def constants_to_inputs(subject: Subject) -> Iterator[Editor]:
             subject.cut(editor, index, constant=False)
         yield editor
         # FoldConstant runs the debug executor, so what fails while folding may be a fault of that executor.
-        if subject.case.config.executor and all(subject.is_constant[index] for index in subject.program.calls):
-            editor.case = subject.case.configured(executor="debug")
+        if subject.case.config.executor and all(
+            subject.is_constant[index] for index in subject.program.calls
+        ):
+            editor.case = subject.case.configured(executor="debug", runs=True)
             yield editor
 
 
@@ -54,7 +56,12 @@ def plainer_values(subject: Subject) -> Iterator[Editor]:
 
 
 def neutral_names(subject: Subject) -> Iterator[Case]:
-    """`customer_embedding` becomes `x`."""
+    """`customer_embedding` becomes `x`, and the inputs are listed in the order of their use."""
+    editor = subject.edit()
+    for param in params_by_first_use(subject.program):
+        editor.inputs[twin := editor.add(subject.nodes[param])] = editor.inputs[param]
+        editor.redirect(param, twin)
+    yield with_neutral_names(editor.finish())
     yield with_neutral_names(subject.case)
 
 

@@ -167,9 +167,9 @@ _at_zero_condition = _critical(lambda condition, x, y: condition)
 _DIVISION: dict[str, Any] = {"draw": _draw_division, "rounding": 2, "critical": _at_zero_divisor}
 
 SPECS = [
-    _binary("add", np.add, NUMBERS, rounding=1),
+    _binary("add", np.add, NUMBERS, rounding=1, weight=3),
     _binary("subtract", np.subtract, NUMBERS, _draw_subtract, rounding=1),
-    _binary("multiply", np.multiply, NUMBERS, rounding=1),
+    _binary("multiply", np.multiply, NUMBERS, rounding=1, weight=3),
     _binary("divide", _divide, NUMBERS, **_DIVISION),
     _binary("floor_divide", _floor_divide, NUMBERS, **_DIVISION),
     _binary("trunc_divide", _trunc_divide, NUMBERS, **_DIVISION),

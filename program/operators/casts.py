@@ -76,7 +76,10 @@ def _draw_reinterpret(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("cast", convert, _draw_cast, DTYPES, family="cast", elementwise=True, critical=_at_zero),
+    # It has 144 pairs of dtypes to get through, and it lets the other operators meet them all.
+    Operator(
+        "cast", convert, _draw_cast, DTYPES, family="cast", weight=10, elementwise=True, critical=_at_zero
+    ),
     # Not elementwise: the second operand lends its dtype and is not broadcast.
     Operator(
         "cast_like",

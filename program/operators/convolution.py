@@ -207,7 +207,15 @@ def _draw_transposed(rank: int, site: Site) -> Draft:
 # Each has a type relation, a computation and a schedule of its own, so there are no families.
 # A term is rounded once as a product and once as it is added.
 SPECS = [
-    Operator(f"nn.conv{rank}d{suffix}", build(rank), partial(draw, rank), NUMBERS, rounding=1, terms=_terms)
+    Operator(
+        f"nn.conv{rank}d{suffix}",
+        build(rank),
+        partial(draw, rank),
+        NUMBERS,
+        rounding=1,
+        terms=_terms,
+        family=f"nn.conv{suffix}",
+    )
     for suffix, build, draw in (
         ("", _convolution, _draw_convolution),
         ("_transpose", _transposed_convolution, _draw_transposed),

@@ -76,6 +76,7 @@ class Operator:
     spell: Callable[..., str] | None = None
     # Operators that TVM builds from the same code share a family, so that their faults count once.
     family: str = ""
+    weight: int = 1  # how often it is drawn
     elementwise: bool = False  # each element comes from the operands' broadcast elements alone
     dynamic: bool = False  # every dimension of the result is `Any`
     first_field_only: bool = False  # the other fields of its tuple serve training, and programs leave them
