@@ -43,7 +43,8 @@ feed = {
     "token_type_ids": np.zeros((1, 16), "int64"),
 }
 mod, params = relay.frontend.from_onnx(onnx.load(sys.argv[1]), {name: (1, 16) for name in feed})
-np.testing.assert_allclose(embed(CheapErf()(mod), params, feed), embed(mod, params, feed), rtol=1e-3, atol=1e-3)
+plain = embed(mod, params, feed)
+np.testing.assert_allclose(embed(CheapErf()(mod), params, feed), plain, rtol=1e-3, atol=1e-3)
 """
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ PEERS = {
 }
 CHECK = """
 import re, signal, subprocess, sys
-done = subprocess.run([sys.executable, "crash.py"], capture_output=True, text=True, errors="replace", timeout=60)
+command = [sys.executable, "crash.py"]
+done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
 name = signal.Signals(-done.returncode).name if done.returncode < 0 else ""
 sys.exit(not (done.returncode and re.search(sys.argv[1], done.stdout + done.stderr + name)))
 """

@@ -30,8 +30,6 @@ if __name__ == "__main__":
             script = Path(scratch, "chain.py")
             script.write_text(SCRIPT.format(calls=calls))
             cost, finding = minimize(script, Path(scratch), "--jobs", "1", "--timeout", "5m", "--time", "30m")
-        print(
-            f"{calls} calls to {finding['operators']}: {cost.seconds:.1f} s and {cost.memory >> 20} MiB in all, "
-            f"{cost.own_cpu:.1f} s and {cost.own_memory >> 20} MiB in our own process",
-            flush=True,
-        )
+        whole = f"{cost.seconds:.1f} s and {cost.memory >> 20} MiB in all"
+        own = f"{cost.own_cpu:.1f} s and {cost.own_memory >> 20} MiB in our own process"
+        print(f"{calls} calls to {finding['operators']}: {whole}, {own}", flush=True)

@@ -67,7 +67,7 @@ class Ledger:
         self.counters["seconds on known faults"] += repeated
 
     def add_reduction(self, number: int | None, reduced: Reduced, seconds: float) -> Report | None:
-        """Settle a pending failure, or a surprise if there is no number. Gives the report of a new finding."""
+        """Settle a pending failure, or with no number a surprise. Gives the report of a new finding."""
         if number is not None:
             del self.pending[number]
             self.store.remove_pending(number)

@@ -51,8 +51,11 @@ def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
     ]
     sequences = dict.fromkeys([(last,), (*earlier, last)])
     return [
-        case.configured(executor=None, steps=tuple(map(Step.builtin, names)), sequential=len(names) > 1)
+        case.configured(
+            executor=None, steps=tuple(map(Step.builtin, names)), sequential=len(names) > 1, targeted=targeted
+        )
         for names in sequences
+        for targeted in (False, True)
     ]
 
 

@@ -106,7 +106,7 @@ class Examiner:
         failure = self.failure(case, worker)
         if failure is None:
             return None
-        # Under a config that fails on every program, a reproducer would go on failing once its fault is fixed.
+        # Under a config that fails on every program, a reproducer would still fail once its fault is fixed.
         if (
             self.origin
             and not self._works_at_all(case.config, worker)

@@ -81,7 +81,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
     return (
         config.executor is not None,
         len(config.steps),
-        config.sequential,
+        config.sequential + config.targeted,
         len(config.bound),
         config.target != "llvm",
         len(config.disabled) + len(config.required) + len(config.options),

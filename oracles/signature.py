@@ -39,7 +39,8 @@ _GO_BETWEEN_SOURCE = re.compile(
     r"/include/tvm/(?!topi/)|/src/(node|ir|tir/ir|tir/op)/|/src/runtime/\w+\.cc|/const_fold\.h|/src/te/tensor"
 )
 _REFUSAL = re.compile(
-    r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)|cannot find ShapeFunc",
+    r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
+    r"|cannot find ShapeFunc",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)

@@ -37,6 +37,7 @@ class Config:
     bound: tuple[str, ...] = ()  # inputs that are bound as constants
     steps: tuple[Step, ...] = ()
     sequential: bool = False  # passes go through `Sequential`, which heeds levels and runs prerequisites
+    targeted: bool = False  # the steps run inside the target's scope, as they do in a build
     disabled: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
     options: tuple[tuple[str, Any], ...] = ()  # the `config` of the pass context

@@ -82,7 +82,8 @@ def _context(config: Config) -> str:
         "config": dict(config.options),
     }
     chosen = {name: value for name, value in optional.items() if value}
-    return python_call("tvm.transform.PassContext", opt_level=config.opt_level, **chosen)
+    context = python_call("tvm.transform.PassContext", opt_level=config.opt_level, **chosen)
+    return f"{context}, tvm.target.Target({literal(config.target)})" if config.targeted else context
 
 
 def _steps(config: Config) -> Iterator[str]:

@@ -61,7 +61,7 @@ def test_a_stack_overflow_has_native_frames(worker):
 
 
 def test_a_stopped_child_is_not_hanging(worker):
-    source = "import subprocess; subprocess.Popen(f'sleep 1.5; kill -CONT {os.getpid()}', shell=True); os.kill(os.getpid(), 19)"
+    source = "os.system(f'(sleep 1.5; kill -CONT {os.getpid()}) & kill -STOP {os.getpid()}')"
     assert execute(worker, source, timeout=0.7).status is Status.OK
 
 

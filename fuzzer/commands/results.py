@@ -41,16 +41,15 @@ def status(folder: Path) -> None:
         pending = store.count_pending()
     seconds = {name.removeprefix("seconds "): value for name, value in counters.items() if "seconds" in name}
     total = sum(seconds.values())
+    programs, runs, calls = (f"{counters[name]:,.0f}" for name in ("programs", "runs", "calls"))
+    by_kind = ", ".join(f"{kind} {count}" for kind, count in kinds.items())
+    shares = (f"{value / (total or 1):.1%} {name}" for name, value in sorted(seconds.items()))
     rows |= {
-        "Programs": f"{counters['programs']:,.0f}, in {counters['runs']:,.0f} runs of {counters['calls']:,.0f} calls",
+        "Programs": f"{programs}, in {runs} runs of {calls} calls",
         "Failing runs": f"{counters['failing runs']:,.0f}, of which {pending} await reduction and "
         f"{counters['unrepeatable failures']:.0f} did not happen again",
-        "Findings": ", ".join(
-            [str(kinds.total()), *(f"{kind} {count}" for kind, count in kinds.items())]
-        ).replace(",", ":", 1),
-        "Job time": ", ".join(
-            [clock(total), *(f"{value / (total or 1):.1%} {name}" for name, value in seconds.items())]
-        ),
+        "Findings": f"{kinds.total()} ({by_kind})" if kinds else "none",
+        "Job time": ", ".join([clock(total), *shares]),
     }
     if counters["errors of our own"]:
         rows["Own errors"] = f"{counters['errors of our own']:.0f}, in {folder / 'errors.log'}"

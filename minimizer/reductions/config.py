@@ -18,6 +18,7 @@ def drop_steps(subject: Subject) -> Iterator[Case]:
     for dropped in chunks(range(len(steps))):
         yield case.configured(steps=tuple(step for place, step in enumerate(steps) if place not in dropped))
     yield case.configured(sequential=False)
+    yield case.configured(targeted=False)
 
 
 def simplify(subject: Subject) -> Iterator[Case | Editor]:
