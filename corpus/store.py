@@ -145,6 +145,15 @@ class Writer(Reader):
     def write_folder(self, finding_id: str, files: Mapping[str, bytes]) -> None:
         write_files(self.folder / "findings" / finding_id, files)
 
+    def revise_folder(self, finding_id: str, old: Mapping[str, bytes], new: Mapping[str, bytes]) -> None:
+        """A file that the user has edited or taken away is theirs, and stays as it is."""
+        folder = self.folder / "findings" / finding_id
+        ours = [
+            name for name in new if (folder / name).is_file() and (folder / name).read_bytes() == old[name]
+        ]
+        if ours:
+            write_files(folder, {name: new[name] for name in ours})
+
     def log_error(self, text: str) -> None:
         """Keep a fault of our own for a bug report about relayfuzz."""
         with (self.folder / "errors.log").open("a", encoding="utf-8") as log:

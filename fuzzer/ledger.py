@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import collections
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from corpus.store import Writer
-from fuzzer.detours import Detour
+from fuzzer.finding import Finding
 from fuzzer.tasks import Ending, Exploration, Reduced, Suspect
 from minimizer.report import Report
 from oracles.cause import Cause
-from oracles.signature import FailureKind, Signature
-from program.case import Case
-from program.serial import storable
-
-
-@storable
-@dataclass
-class Finding:
-    cause: Cause
-    case: Case
-    report: Report
-    detours: tuple[Detour, ...] = ()
-    hits: int = 1
+from oracles.signature import Signature
 
 
 class Ledger:
@@ -72,18 +60,9 @@ class Ledger:
             del self.pending[number]
             self.store.remove_pending(number)
         cause, known = reduced.cause, reduced.finding
-        if cause and not known:  # another job may have found it meanwhile
-            known = next(
-                (
-                    name
-                    for name, old in self.causes.items()
-                    if old.explains(cause) and not cause.supersedes(old)
-                ),
-                "",
-            )
-            known = known or (
-                reduced.report.id if reduced.report and reduced.report.id in self.findings else ""
-            )
+        if cause and reduced.report:  # another job may have found it meanwhile
+            name = reduced.report.id
+            known = name if name in self.findings else cause.explained_by(self.causes) or ""
         self.counters["unrepeatable failures"] += reduced.ending is Ending.UNREPEATABLE
         self.counters["seconds on known faults" if known else "seconds reducing"] += seconds
         report = None if known else reduced.report
@@ -124,25 +103,12 @@ class Ledger:
         return True
 
     def _add_surprise(self, name: str, suspect: Suspect, done: Exploration) -> None:
-        first = self.findings[name].cause
-        guess = (
-            None if first.workaround else first.trigger.guess_at(suspect.case.program, done.named_operator)
-        )
-        if guess and self._add_detour(Detour(name, suspect.signature, guess, None)):
+        if guessed := self.findings[name].guess(suspect.signature, suspect.case.program, done.named_operator):
+            self.detours += guessed
             return
         smallest, cost = self.surprises.get(suspect.signature, (suspect, 0))
         smallest = min(suspect, smallest, key=lambda each: len(each.case.program.calls))
         self.surprises[suspect.signature] = smallest, cost + done.failing_seconds
-
-    def _add_detour(self, detour: Detour) -> bool:
-        finding = self.findings[detour.finding]
-        is_new = all(
-            (old.signature, old.trigger) != (detour.signature, detour.trigger) for old in finding.detours
-        )
-        if is_new:
-            finding.detours += (detour,)
-            self.detours.append(detour)
-        return is_new
 
     def _add_finding(self, finding: Finding) -> None:
         name = finding.report.id
@@ -155,11 +121,9 @@ class Ledger:
 
     def _revise(self, name: str, **changes: Any) -> None:
         finding = self.findings[name]
-        finding.report = replace(finding.report, **changes)
+        before, finding.report = finding.report, replace(finding.report, **changes)
         self._changed.add(name)
-        # A report that the user has taken away stays away.
-        if (self.store.folder / "findings" / name).is_dir():
-            self.store.write_folder(name, finding.report.files())
+        self.store.revise_folder(name, before.files(), finding.report.files())
 
     def _hit(self, name: str, count: bool = True, operator: str = "") -> None:
         finding = self.findings[name]
@@ -170,26 +134,9 @@ class Ledger:
             self._revise(name, also_affected=tuple(sorted((*report.also_affected, operator))))
 
     def _learn(self, name: str, cause: Cause) -> None:
-        """Add another way in which the finding shows."""
         finding = self.findings[name]
-        first = finding.cause
-        configs = tuple(dict.fromkeys(first.trigger.configs + cause.trigger.configs))
-        self._add_detour(
-            Detour(name, cause.signature, replace(cause.trigger, configs=configs), cause.workaround)
-        )
-        self._add_detour(Detour(name, cause.signature, None, None))
-        # A workaround hides its pass from the campaign. All programs get it only if the fault keeps to no
-        # one family of operators.
-        cured = {
-            d.trigger.families for d in finding.detours if d.trigger and d.workaround == cause.workaround
-        }
-        for detour in finding.detours:
-            if detour.trigger is None and len(cured) > 1:
-                detour.workaround = detour.workaround or cause.workaround
+        self.detours += finding.learn(cause)
         operators = cause.trigger.operators
-        if (
-            len(operators) == 1
-            and first.signature.kind != FailureKind.HANG
-            and len(first.trigger.operators) == 1
-        ):
+        # Of several operators, it is not known which one the fault is in.
+        if len(operators) == len(finding.cause.trigger.operators) == 1:
             self._hit(name, count=False, operator=operators[0])

@@ -128,8 +128,7 @@ def reduce(
 
     def explain(cause: Cause) -> str | None:
         named = (d.finding for d in detours if d.signature.names_cause and d.signature == cause.signature)
-        older = (name for name, old in causes.items() if old.explains(cause) and not cause.supersedes(old))
-        return next(named, None) or next(older, None)
+        return next(named, None) or cause.explained_by(causes)
 
     if finding := recognise(suspect.case, [detour for detour in detours if detour.covers(suspect.signature)]):
         return Reduced(Ending.KNOWN, finding)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from oracles.signature import FailureKind, Signature
@@ -51,6 +52,12 @@ class Cause:
         if self.trigger.fits_any_program or new.trigger.fits_any_program:
             return self.trigger.is_like(new.trigger) and set(new.trigger.configs) <= set(self.trigger.configs)
         return _brings_about(self, new) or _brings_about(new, self)
+
+    def explained_by(self, known: Mapping[str, Cause]) -> str | None:
+        """The name of a known cause that makes this one not worth a report."""
+        return next(
+            (name for name, old in known.items() if old.explains(self) and not self.supersedes(old)), None
+        )
 
     def supersedes(self, old: Cause) -> bool:
         """A fault that can give wrong results in silence is best reported by that symptom."""

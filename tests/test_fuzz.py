@@ -124,6 +124,24 @@ def test_the_culprit_pass_is_named_and_run_alone(tmp_path):
     assert "relay.build" not in report
 
 
+def test_a_missing_feature_lists_its_operators_and_an_edited_report_stays(tmp_path):
+    out = tmp_path / "out"
+    aim = ["--dtypes", "float32", "--executors", "vm", "--opt-levels", "2"]
+    fuzz_until(out, "--ops", "dyn.ones,sin", *aim, findings=1)
+    (finding,) = findings(out)
+    assert (finding["kind"], finding["operators"]) == ("unsupported", ["sin"])
+    folder = out / "findings" / finding["id"]
+    (folder / "report.md").write_text("my own words")
+
+    process = start(out, "--ops", "dyn.ones,cos", *aim)
+    while process.poll() is None and "cos" not in (folder / "finding.json").read_text():
+        time.sleep(0.1)
+    process.terminate()
+    process.communicate()
+    assert [each["also_affected"] for each in findings(out)] == [["cos"]]
+    assert (folder / "report.md").read_text() == "my own words"
+
+
 PLANT = """
 import ctypes
 import tvm
