@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from harness.worker import wire
+from minimizer.capture.offloading import offloaded
 from minimizer.ordering import complexity
 from minimizer.subject import Subject
 from program.case import Case, Value, can_execute
@@ -110,6 +111,8 @@ class Driver:
                 return False
         if subject.program is self.best.program and subject.case.inputs is self.best.case.inputs:
             return True
+        if (asked := offloaded(subject.program)) and not asked <= offloaded(self.best.program):
+            return False
         return subject.evaluation.undefined <= self.best.evaluation.undefined
 
     def _accept(self, subject: Subject, reduction: Reduction, failure: Any) -> bool:
