@@ -99,7 +99,7 @@ class Ledger:
             return False
         for detour in detours:
             detour.hits += 1
-        self._hit(detours[0].finding, operator=done.named_operator)
+        self._hit(detours[0].finding, operator=done.named_operator * (detours[0].signature == signature))
         return True
 
     def _add_surprise(self, name: str, suspect: Suspect, done: Exploration) -> None:

@@ -135,13 +135,21 @@ def reduce(
     investigation = _open(worker, suspect)
     if investigation is None:
         return Reduced(Ending.UNREPEATABLE)
+    alike = [(d, d.trigger) for d in detours if d.trigger and d.signature == investigation.signature]
+    investigation.try_alone({name for _, trigger in alike for name in trigger.families})
     _shrink(worker, investigation, details=False)
     cut = investigation.cause().trigger
+    # The details are most of a reduction's cost, and only a report needs them.
+    if known := [d for d, trigger in alike if d.signature.names_cause or trigger.is_part_of(cut)]:
+        if kin := [d for d, trigger in alike if trigger.families == cut.families]:
+            investigation.workaround = kin[0].workaround
+        else:  # this form of the fault may have a workaround that the others had not
+            investigation.blame()
+        return Reduced(Ending.KNOWN, known[0].finding, replace(investigation.cause(), trigger=cut.by_types))
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
     as_met = cut.by_types if is_swapped else None
     finding = recognise(investigation.case, [d for d in detours if d.signature == investigation.signature])
-    # A known fault is blamed again too: this form of it may have a workaround that the first had not.
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from harness.outcome import Outcome, Status
@@ -12,6 +12,7 @@ from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
 from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, slowness
+from minimizer.reductions.graph import keep_only
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, pattern, reproducer
 from oracles.cause import Cause, Workaround
@@ -19,6 +20,7 @@ from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from oracles.verdict import Failure
 from program.case import Case, Config
+from program.operators import family
 from program.script import Phase
 
 _FRESH_RUNS = 3
@@ -70,6 +72,13 @@ class Investigation:
             self._polish()
             if self._cheapen():
                 self._polish()
+
+    def try_alone(self, families: Collection[str]) -> None:
+        """Start with single calls of the families in which such a failure has been seen before."""
+        if self.signature.kind != FailureKind.HANG:
+            best = self.driver.best
+            likely = (i for i in best.program.calls if family(best.nodes[i].name) in families)
+            self.driver.attempt(keep_only(best, {index}) for index in likely)
 
     def blame(self) -> None:
         self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())

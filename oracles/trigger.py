@@ -51,7 +51,7 @@ class Trigger:
 
         It is the one that the error message names, or else the only one of the same family.
         """
-        wanted = {f"op={named}"} if named else self.families
+        wanted = {f"op={named}"} if named else {f"family={name}" for name in self.families}
         found = [
             tuple(sorted(traits)) for _, traits in dataflow(program).nodes(data="traits") if wanted & traits
         ]
@@ -64,7 +64,7 @@ class Trigger:
 
     @property
     def families(self) -> frozenset[str]:
-        return frozenset(trait for traits in self.nodes for trait in traits if trait.startswith("family="))
+        return frozenset(t[7:] for traits in self.nodes for t in traits if t.startswith("family="))
 
     @cached_property
     def widened(self) -> Trigger:
