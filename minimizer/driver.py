@@ -113,6 +113,8 @@ class Driver:
             return True
         if (asked := offloaded(subject.program)) and not asked <= offloaded(self.best.program):
             return False
+        if (misfits := subject.misfits) and not misfits <= self.best.misfits:
+            return False
         return subject.evaluation.undefined <= self.best.evaluation.undefined
 
     def _accept(self, subject: Subject, reduction: Reduction, failure: Any) -> bool:

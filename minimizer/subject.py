@@ -10,7 +10,8 @@ from program.editing import Editor
 from program.estimate import VALUES_ONLY, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, placeholder, plain
 from program.ir import Kind
-from program.types import is_data
+from program.operators import registry
+from program.types import is_data, tensors
 
 # Gives the values that TVM computes for some nodes of a case.
 Recorder = Callable[[Case, list[int]], Mapping[int, Value]]
@@ -24,6 +25,17 @@ class Subject:
     @cached_property
     def evaluation(self) -> Evaluation:
         return evaluate(self.case, VALUES_ONLY)
+
+    @cached_property
+    def misfits(self) -> set[str]:
+        """The operators given a dtype that means nothing to them. Undefined values would hide that."""
+        found = set()
+        for call in (self.nodes[index] for index in self.program.calls):
+            dtypes = [tensor.dtype for arg in call.args for tensor in tensors(self.nodes[arg].type)]
+            spec = registry().get(call.name)
+            if spec and spec.data < len(dtypes) and dtypes[spec.data] not in spec.dtypes:
+                found.add(call.name)
+        return found
 
     @cached_property
     def open_variables(self) -> list[frozenset[int]]:

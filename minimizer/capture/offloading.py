@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
-from program.ir import Kind, Program
+from program.ir import Kind, Node, Program
 
 
-def offloaded(program: Program) -> set[tuple[str, str, str]]:
-    """The compiler, the composite if any, and the operator of each call in an external function.
+def offloaded(program: Program) -> set[tuple[str, ...]]:
+    """With its compiler, each lone operator and each whole composite in an external function.
 
-    A code generator may rightly fail on any other, since its vendor's patterns never give it one.
+    A code generator may rightly fail on anything else, since its vendor's patterns never give it that.
     """
-    nodes = program.nodes
-    waiting = [
-        (index, str(node.attrs["Compiler"]), "")
-        for index, node in enumerate(nodes)
-        if node.kind is Kind.FUNCTION and "Compiler" in node.attrs
-    ]
-    seen = set(waiting)
-    for index, compiler, composite in waiting:
-        node = nodes[index]
-        inside = str(node.attrs.get("Composite", composite)) if node.kind is Kind.FUNCTION else composite
-        new = {(arg, compiler, inside) for arg in node.args} - seen
-        seen |= new
-        waiting += new
-    return {
-        (compiler, composite, nodes[index].name)
-        for index, compiler, composite in seen
-        if nodes[index].kind is Kind.CALL
-    }
+    found: set[tuple[str, ...]] = set()
+    for function in program.nodes:
+        if function.kind is Kind.FUNCTION and "Compiler" in function.attrs:
+            parts = [_spelled(program, part) for part in _work_in(program, function)]
+            found |= {(str(function.attrs["Compiler"]), *part) for part in parts or [()]}
+    return found
+
+
+def _spelled(program: Program, part: Node) -> tuple[str, ...]:
+    if part.kind is Kind.CALL:
+        return (part.name,)
+    return str(part.attrs["Composite"]), *sorted(node.name for node in _work_in(program, part))
+
+
+def _work_in(program: Program, function: Node) -> list[Node]:
+    """Its calls and composites, without what lies inside the composites."""
+    work, waiting, seen = [], list(function.args), set(function.args)
+    for node in (program.nodes[index] for index in waiting):
+        is_composite = node.kind is Kind.FUNCTION and "Composite" in node.attrs
+        if is_composite or node.kind is Kind.CALL:
+            work.append(node)
+        if not is_composite:
+            waiting += set(node.args) - seen
+            seen.update(node.args)
+    return work
