@@ -65,6 +65,8 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
     inside = failing_pass(outcome)
     if config.steps:  # reduction has shown that each of them is needed
         last = next((step for step in config.steps[::-1] if step.name not in _BYSTANDERS), config.steps[-1])
+        if config.executor and case.preamble and last.name == "PartitionGraph":
+            return None, None  # it only hands the calls to the vendor's code generator
         return inside if inside and config.executor is None else last.name, None
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]

@@ -213,5 +213,7 @@ def _error_text(log: str) -> str:
     in_tvm = [
         frame for frame in error.python if "/tvm/" in frame.file and not _ENTRY_POINT.search(frame.file)
     ]
+    if (innermost := error.python[0]).file == "<repro>" and innermost.function != "<module>":
+        lines.append(f"  raised in the script's own {innermost.function}")
     stack = [*_frames(error.native), *(f'  "{f.file}", {f.function}: {f.code}' for f in in_tvm[:3])]
     return without_local_paths("\n".join([*lines, *(["Stack, innermost first:", *stack] if stack else [])]))
