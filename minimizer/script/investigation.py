@@ -18,7 +18,7 @@ from harness.outcome import Outcome, Status
 from harness.scratch import Hook, Invocation, run_script
 from minimizer.report import Report
 from minimizer.reproducer import Reproducer, fails_alike
-from minimizer.script import account, arguments, belongings, naming, syntax
+from minimizer.script import account, arguments, belongings, naming, statements, syntax
 from minimizer.script.draft import tidied
 from minimizer.script.driver import FINISHING, REDUCTIONS, ScriptDriver
 from minimizer.script.examiner import ScriptExaminer, Sighting
@@ -79,7 +79,7 @@ class ScriptInvestigation:
             raise NotAboutTvm(f"It was outside TVM when it passed the limit on {_LIMITS[self.kind]}.")
         driver = ScriptDriver(self.workers, self._examiner, self._improved)
         with tempfile.TemporaryDirectory(prefix="relayfuzz-") as folder, contextlib.closing(driver):
-            if not self._reproduce() or not self._start(driver):
+            if not (self._reproduce(None) or self._reproduce_uncaught()) or not self._start(driver):
                 return
             self._inline_modules(driver)
             self._steady(driver)
@@ -134,20 +134,28 @@ class ScriptInvestigation:
             return arguments.with_arguments(self._original, self.invocation.arguments)
         return arguments.under_pytest(self._original, test, self.invocation.arguments)
 
-    def _reproduce(self) -> bool:
+    def _reproduce(self, source: str | None) -> bool:
         """Find the cheapest way to see the failure again: in a fork if possible, and under a short limit."""
         examiner, full = self._examiner, self.worker.settings.timeout + _START_UP
         hangs = self.kind == FailureKind.HANG
         limits = [limit for limit in _HANG_LIMITS if hangs and limit < full] + [full]
         for examiner.fresh, examiner.timeout in itertools.product((False, True), limits):
             began = time.monotonic()
-            sighting = examiner.sight(self.worker, None)
+            sighting = examiner.sight(self.worker, source)
             if sighting and (not hangs or sighting.lines[:1] == self._sighting.lines[:1]):
                 examiner.symptom, self._sighting = sighting.symptom, sighting
                 if not hangs:  # a candidate may loop for ever, and none has a reason to take much longer
                     examiner.timeout = min(full, 5 * (time.monotonic() - began) + 2)
                 return True
         return False
+
+    def _reproduce_uncaught(self) -> bool:
+        """A script may catch TVM's error and then end in a way of its own, which says less."""
+        bare = statements.without_handlers(self._original, self._sighting.lines)
+        if bare is None or not self._reproduce(render(bare)):
+            return False
+        self._original = bare
+        return True
 
     def _start(self, driver: ScriptDriver) -> bool:
         """Begin with a script that needs no arguments and, if it can be had, no pytest."""

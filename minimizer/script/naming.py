@@ -84,7 +84,8 @@ def with_neutral_labels(draft: Draft) -> ast.Module:
             if _NAMING_CALL.search(syntax.callee(call)) or syntax.callee(call) == "T.block":
                 named += call.args[:1]
             for node in named:
-                text = getattr(node, "value", None)
+                start = node.values[0] if isinstance(node, ast.JoinedStr) and node.values else node
+                text = getattr(start, "value", None)
                 if isinstance(text, str) and text not in {*labels, "root"} and call not in vendors:
                     variable = (
                         next(iter(syntax.defined(statement)), "") if hasattr(statement, "targets") else ""

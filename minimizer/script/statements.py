@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from minimizer.reductions.graph import chunks
 from minimizer.script import syntax
@@ -106,6 +106,16 @@ def unwrap_blocks(draft: Draft) -> Iterator[ast.Module]:
             others = {inner for inner in walk(node, ast.stmt) if inner is not node} - set(walk(block))
             if block and others.isdisjoint(draft.needed) and not _decides(draft, node):
                 yield draft.edit({node: block})
+
+
+def without_handlers(tree: ast.Module, lines: Sequence[int]) -> ast.Module | None:
+    """An error in these lines is no longer caught. None if it never was."""
+    edits: dict[ast.AST, list[ast.stmt]] = {
+        node: node.body + node.orelse + node.finalbody
+        for node in walk(tree, ast.Try)
+        if node.handlers and any(node.lineno <= line < node.handlers[0].lineno for line in lines)
+    }
+    return syntax.edited(tree, edits) if edits else None
 
 
 def _only_selects(draft: Draft, node: ast.stmt) -> bool:
