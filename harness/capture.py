@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -28,6 +28,8 @@ class Site:
     callee: str  # the name of what was called there
     arguments: str | None  # their source, where they were all plain values
     values: Mapping[str, str]  # source for each name that had a plain value
+    # For each name of another object, its class and source for those of its fields that were plain.
+    objects: Mapping[str, tuple[str, Mapping[str, str]]] = field(default_factory=dict)
 
 
 @storable

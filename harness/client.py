@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Literal, Self, cast
 
@@ -140,6 +140,13 @@ class Worker:
         with contextlib.suppress(psutil.Error):
             for child in psutil.Process(self._server).children() if self._build else ():
                 child.kill()
+
+    def reseed(self, seed: int) -> None:
+        """Start again with another order of sets, which all forks of one server share."""
+        environment = {**self.settings.environment, "PYTHONHASHSEED": str(seed)}
+        self.settings = replace(self.settings, environment=environment)
+        self.close()
+        self._start()
 
     def close(self) -> None:
         if self._process.poll() is None:

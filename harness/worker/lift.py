@@ -132,10 +132,8 @@ class _Lifter:
 
     def _type_of(self, expression: Any) -> Any:
         inferred = getattr(expression, "_checked_type_", None)
-        if inferred is None and isinstance(expression, relay.Var):
-            inferred = expression.type_annotation
         try:
-            return self._type(inferred)
+            return self._type(_declared_type(expression) if inferred is None else inferred)
         except CannotLift:
             return None
 
@@ -170,6 +168,15 @@ class _Lifter:
             "variables": [self._variable(each) for each in data.type_vars],
             "constructors": [[str(each.name_hint), self._types(each.inputs)] for each in data.constructors],
         }
+
+
+def _declared_type(expression: Any) -> Any:
+    """Without its declared result, a function that is recursive or generic has no type at all."""
+    if isinstance(expression, relay.Function) and expression.ret_type is not None:
+        params = [param.type_annotation for param in expression.params]
+        if all(param is not None for param in params):
+            return relay.FuncType(params, expression.ret_type, expression.type_params)
+    return expression.type_annotation if isinstance(expression, relay.Var) else None
 
 
 def _type_key(node: Any) -> str:

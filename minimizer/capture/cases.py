@@ -11,6 +11,7 @@ from typing import Any
 
 from harness.capture import Context, HandOver, Origin, RecordedStep, Site
 from minimizer.capture.preamble import NotExtractable, Preamble, requirements
+from minimizer.capture.renaming import without_clashes
 from minimizer.examiner import Examiner
 from program.case import Case, Config, Step
 from program.editing import Editor
@@ -40,7 +41,7 @@ class Replays:
                 preamble.add_registration(site)
         config = configured(hand_over, origin, preamble)
         values = {**(hand_over.params or {}), **(hand_over.inputs or {})}
-        case = Case(_with_main(origin.module), values, (config,), preamble.source)
+        case = without_clashes(Case(_with_main(origin.module), values, (config,), preamble.source))
         return with_inputs(replace(case, requires=requirements(case.preamble)), self.examiner)
 
 

@@ -6,10 +6,11 @@ import ast
 import builtins
 import copy
 import importlib.util
+import re
 import symtable
 import sys
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from harness.capture import Site
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_OPTIONS = "Namespace"
 _ALREADY_IMPORTED = ("import os", "import numpy as np", "import tvm", "from tvm import relay")
 
 
@@ -33,10 +35,15 @@ class Preamble:
         self._imports: dict[str, None] = {}
         self._statements: dict[tuple[bool, str, int, str], None] = {}
         self._resolved: set[tuple[str, int, str]] = set()
+        self._objects: dict[tuple[bool, str, int, str], tuple[str, Mapping[str, str]]] = {}
+        self._expressions: list[str] = []
 
     @property
     def source(self) -> str:
-        statements = [text for *_, text in sorted(self._statements)]
+        code = "\n".join([*self._expressions, *(text for *_, text in self._statements)])
+        read = set(re.findall(r"\.(\w+)", code))
+        objects = [(*key[:3], _rebuilt(key[3], *made, read)) for key, made in self._objects.items()]
+        statements = [text for *_, text in sorted([*self._statements, *objects])]
         return joined([*(line for line in self._imports if line not in _ALREADY_IMPORTED), *statements])
 
     def pass_made_at(self, site: Site) -> str:
@@ -72,6 +79,7 @@ class Preamble:
 
     def _expression(self, expression: ast.expr, site: Site) -> str:
         source = ast.unparse(expression)
+        self._expressions.append(source)
         for name in names_used(source):
             self._resolve(name, site, source)
         return source
@@ -104,6 +112,8 @@ class Preamble:
             is_literal = len(binding) == 1 and not changing and not names_used(ast.unparse(binding[0]))
             if name in site.values and not is_literal:
                 self._statements[False, "", 0, f"{name} = {site.values[name]}"] = None
+            elif name in site.objects and (is_parameter or site.objects[name][0] == _OPTIONS):
+                self._add_object(name, site, getattr(owner, "lineno", 0))
             elif is_module and Path(site.file) != self.script:
                 self._imports[f"from {site.module} import {name}"] = None
             elif is_parameter:
@@ -118,6 +128,15 @@ class Preamble:
                 if isinstance(star, ast.ImportFrom) and star.names[0].name == "*":
                     self._add_import(star, site, star.names)
 
+    def _add_object(self, name: str, site: Site, line: int) -> None:
+        """For `self` and parsed options, which no statement that could be copied makes."""
+        class_name = site.objects[name][0]
+        self._objects[Path(site.file) == self.script, site.file, line, name] = site.objects[name]
+        if class_name == _OPTIONS:
+            self._imports["import argparse"] = None
+        else:
+            self._resolve(class_name, site, class_name)
+
     def _add_import(self, statement: ast.Import | ast.ImportFrom, site: Site, names: list[ast.alias]) -> None:
         for alias in names:
             single = copy.copy(statement)
@@ -126,6 +145,14 @@ class Preamble:
                 relative = "." * single.level + (single.module or "")
                 single.module, single.level = importlib.util.resolve_name(relative, site.package), 0
             self._imports[ast.unparse(single)] = None
+
+
+def _rebuilt(name: str, class_name: str, fields: Mapping[str, str], read: set[str]) -> str:
+    """The fields that nothing reads are left out, as they may hold the user's paths."""
+    given = ", ".join(f"{field}={value}" for field, value in fields.items() if field in read)
+    if class_name == _OPTIONS:
+        return f"{name} = argparse.Namespace({given})"
+    return f"{name} = object.__new__({class_name})" + f"\nvars({name}).update({given})" * bool(given)
 
 
 def joined(statements: Sequence[str]) -> str:
@@ -274,11 +301,16 @@ def _scopes(site: Site) -> list[tuple[ast.AST, list[ast.stmt]]]:
     return [(owner, list(opened(_inner(owner)))) for owner in owners]
 
 
+def _is_bare_decorator(node: ast.expr) -> bool:
+    """`function_pass(opt_level=0)`, and not `function_pass(f, opt_level=0)`, which is a pass already."""
+    return isinstance(node, ast.Call) and not node.args and all(k.arg != "pass_func" for k in node.keywords)
+
+
 def _call_at(statement: ast.stmt, site: Site) -> ast.Call | None:
     """The call of `site.callee`. For a decorator that is applied by hand, the call of its result."""
     calls = [node for node in _own_nodes(statement) if isinstance(node, ast.Call)]
     for call in (call for call in calls if call.lineno <= site.line <= (call.end_lineno or 0)):
-        is_applied = isinstance(call.func, ast.Call) and site.callee.endswith("_pass")
+        is_applied = site.callee.endswith("_pass") and _is_bare_decorator(call.func)
         callee = call.func.func if is_applied else call.func  # type: ignore[attr-defined]
         if ast.unparse(callee).rpartition(".")[2] in (site.callee, "build_config"):
             return call

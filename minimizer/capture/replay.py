@@ -15,6 +15,7 @@ from program.case import Case
 
 # A failure that shows one time in five escapes these tries once in 85 times.
 _MOST_TRIES, _SECONDS_FOR_TRIES = 20, 15
+_HASH_SEEDS = 6  # each costs an import of TVM
 
 
 def replay_failure(recording: Recording, replays: Replays) -> Captured | None:
@@ -33,9 +34,14 @@ def first_to_fail(
 
     def again() -> Iterator[Case]:
         began = examiner.worker.seconds
-        for case in passing[:2] * _MOST_TRIES:
-            if examiner.worker.seconds - began < _SECONDS_FOR_TRIES:
-                yield case
+        for attempt in range(_MOST_TRIES):
+            if examiner.worker.seconds - began >= _SECONDS_FOR_TRIES:
+                return
+            # A vendor's Python may depend on the order of a set.
+            if attempt < _HASH_SEEDS and any(case.preamble for case in passing[:2]):
+                for worker in examiner.workers:
+                    worker.reseed(attempt)
+            yield from passing[:2]
 
     for is_retry, batch in ((False, cases), (True, again())):
         for case in batch:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -28,3 +29,17 @@ def drop_definitions(subject: Subject) -> Iterator[Case]:
         # What is used only after the point of failure is still needed once the fault is mended.
         if all(needed.isdisjoint(names_bound(statements[place])) for place in dropped):
             yield replace(case, preamble=joined(kept), requires=requirements(joined(kept)))
+    for method in _unused_methods(statements, "\n".join([case.preamble, *uses])):
+        first = min([method.lineno, *(node.lineno for node in method.decorator_list)]) - 1
+        first -= not lines[first - 1].strip()
+        yield replace(case, preamble="\n".join(lines[:first] + lines[method.end_lineno :]))
+
+
+def _unused_methods(statements: list[ast.stmt], source: str) -> Iterator[ast.FunctionDef]:
+    """TVM may call any method of a class that has a base or a decorator."""
+    for owner in statements:
+        if isinstance(owner, ast.ClassDef) and owner.body[1:] and not (owner.bases or owner.decorator_list):
+            methods = (each for each in owner.body if isinstance(each, ast.FunctionDef))
+            for method in (each for each in methods if not each.name.startswith(("__", "transform_"))):
+                if not re.search(rf"[.\"']{method.name}\b", source):
+                    yield method

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import ctypes
 import functools
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import tvm
 from tvm import relay
+from tvm.relay.op.contrib import register as pattern_tables
 
 from .patching import Patches, callers, script_stack, wrapped
 from .recorder import Recorder
@@ -61,11 +63,13 @@ def _arguments(args: Any, kwargs: Any) -> str | None:
 
 def _site(frame: FrameType, callee: str = "", arguments: str | None = None) -> dict[str, Any]:
     """A place in the source, with the plain values that its names have there."""
-    values = {}
-    for name, value in {**frame.f_globals, **frame.f_locals}.items():
-        if not name.startswith("__"):
-            with contextlib.suppress(Unspellable, RecursionError):
-                values[name] = spell(value)
+    names = {**frame.f_globals, **frame.f_locals}
+    objects = {
+        name: [type(value).__name__, _plain_values(vars(value))]
+        for name, value in names.items()
+        if type(value) is argparse.Namespace
+        or (type(value).__module__ == names.get("__name__") and hasattr(value, "__dict__"))
+    }
     return {
         "@": "Site",
         "file": frame.f_code.co_filename,
@@ -74,8 +78,18 @@ def _site(frame: FrameType, callee: str = "", arguments: str | None = None) -> d
         "package": frame.f_globals.get("__package__") or "",
         "callee": callee,
         "arguments": arguments,
-        "values": values,
+        "values": _plain_values(names),
+        "objects": objects,
     }
+
+
+def _plain_values(names: dict[str, Any]) -> dict[str, str]:
+    values = {}
+    for name, value in names.items():
+        if not name.startswith("__"):
+            with contextlib.suppress(Unspellable, RecursionError):
+                values[name] = spell(value)
+    return values
 
 
 def _place(frame: FrameType) -> tuple[str, int]:
@@ -102,6 +116,7 @@ class Passes:
             tvm.ir._ffi_api: ("RegisterOp", "OpSet", "OpAdd", "OpReset"),
             tvm.target._ffi_api: ("GenericFuncRegister", "GenericFuncSet", "TargetTagAdd"),
             tvm._ffi.registry: ("register_func",),
+            pattern_tables: ("register_pattern_table",),
             ctypes.CDLL: ("__init__",),
         }
         for owner, prefixes in registrars.items():
