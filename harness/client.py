@@ -127,6 +127,8 @@ class Worker:
         spare_memory: int = 0,
     ) -> Outcome:
         """Run `python ARGUMENTS` in a new interpreter."""
+        if "PYTHONHASHSEED" in self.settings.environment.keys() - os.environ.keys():
+            environment = {"PYTHONHASHSEED": "random", **(environment or {})}  # the user's runs lack our seed
         task = {"arguments": arguments, "folder": str(folder), "environment": environment or {}}
         return self._perform(task, timeout, spare_memory)
 

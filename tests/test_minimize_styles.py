@@ -123,6 +123,8 @@ def test_a_failure_that_depends_on_the_hash_seed_is_replayed(tmp_path, monkeypat
     with Worker() as worker:
         recording = record_script(worker, Invocation(tmp_path / script))
         captured = replay_failure(recording, Replays(tmp_path / script, Examiner([worker])))
+        fresh = worker.run_fresh(["-c", "import os; print(os.environ['PYTHONHASHSEED'])"], tmp_path)
+    assert fresh.log.strip() == "random"
     assert captured.is_flaky and "tanh" in captured.case.program.operators
 
 
