@@ -22,7 +22,7 @@ from harness.scratch import Invocation
 
 PEERS = {
     "cvise": ["--not-c", "--n", "1", "./test.sh", "crash.py"],
-    "shrinkray": ["--parallelism", "1", "--no-llm", "--no-history", "--ui", "basic", "./test.sh", "crash.py"],
+    "shrinkray": ["--parallelism", "1", "--no-history", "--ui", "basic", "./test.sh", "crash.py"],
 }
 CHECK = """
 import re, signal, subprocess, sys
@@ -48,7 +48,7 @@ def size(script: Path) -> str:
 )
 def main(limit: float, core: int, scripts: tuple[Path, ...]) -> None:
     os.sched_setaffinity(0, [core])
-    os.environ["TOPHUB_LOCATION"] = "NONE"
+    os.environ.update(TOPHUB_LOCATION="NONE", SHRINKRAY_LLM="0")  # neither may download anything
     for script in scripts:
         print(f"{script.name}: {size(script)}")
         with tempfile.TemporaryDirectory() as scratch:
