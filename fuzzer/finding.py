@@ -11,6 +11,7 @@ from oracles.signature import Signature
 from oracles.trigger import Trigger
 from program.case import Case
 from program.ir import Program
+from program.operators import family
 from program.serial import storable
 
 
@@ -38,6 +39,13 @@ class Finding:
 
     def guess(self, signature: Signature, program: Program, named_operator: str) -> list[Detour]:
         """Take in a form that has not been reduced, if it is plain which call is at fault."""
+        present = {family(name) for name in program.operators}
+        # A workaround costs a program little, so it may as well serve the whole family.
+        for old in self.detours:
+            if old.trigger and old.workaround and len(old.trigger.families & present) == 1:
+                nodes = tuple((f"family={name}",) for name in old.trigger.families & present)
+                if new := self._add(signature, replace(old.trigger, nodes=nodes, edges=()), old.workaround):
+                    return new
         trigger = None if self.cause.workaround else self.cause.trigger.guess_at(program, named_operator)
         return self._add(signature, trigger, None) if trigger else []
 

@@ -75,6 +75,9 @@ def _brings_about(root: Cause, other: Cause) -> bool:
     both_named = root.signature.names_cause and other.signature.names_cause
     if _symptom(root) == _symptom(other) and not both_named:
         return is_inside or (same_families and root.culprit == other.culprit)
+    # Under another config the program fails just as `root` does, so its further calls only pass that on.
+    if is_inside and root.signature in other.companions and not other.workaround:
+        return True
     if not same_families:
         return False
     if root.culprit != other.culprit:  # a pass trips over a call that would have failed without it too

@@ -56,7 +56,12 @@ class Trigger:
             tuple(sorted(traits)) for _, traits in dataflow(program).nodes(data="traits") if wanted & traits
         ]
         guess = replace(self, nodes=tuple(found)).by_types
-        return guess if len(self.nodes) == len(found) == 1 and (named or guess.is_particular) else None
+        if len(self.nodes) != 1 or len(found) != 1:
+            return None
+        if named:  # what mattered about the first operator is taken to matter about this one
+            shared = set(self.nodes[0]).intersection(guess.nodes[0])
+            return replace(guess, nodes=((*sorted(shared), f"op={named}"),))
+        return guess.widened if guess.is_particular else None
 
     @property
     def operators(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A mismatch must be real, and one cause has one signature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -161,6 +163,20 @@ def test_an_ignored_attribute_is_one_fault_whatever_its_symptoms():
     assert error.explains(wrong)
     assert wrong.supersedes(error)
     assert not error.explains(cause(pool(strides=(2, 2)), "error", None, "another check", "pooling.h"))
+
+
+def test_a_call_that_passes_a_fault_on_is_no_new_fault():
+    root = cause(chain([1], "uint16", "abs"), "error", None, "Assert fail:")
+    longer = cause(chain([1], "uint16", "abs", "sum"), "error", None, "dtypes differ", "reduce.cc")
+    assert not root.explains(longer)
+    assert root.explains(replace(longer, companions=(root.signature,)))
+
+
+def test_a_guess_covers_the_family_at_that_dtype():
+    first = cause(chain([0.5], "float16", "acos")).trigger
+    guess = first.guess_at(chain([0.5], "float16", "abs", "asin").program, named="")
+    assert guess.find(dataflow(chain([0.5], "float16", "atan").program))
+    assert guess.find(dataflow(chain([0.5], "float32", "atan").program)) is None
 
 
 def test_local_paths_are_removed():
