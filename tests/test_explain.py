@@ -46,6 +46,7 @@ REAL = {
     "missing_index": ("script", "2 index"),
     "syntax_error": ("script", "not valid Python"),
     "undefined_name": ("script", "typo", "nme"),
+    "schedule_before_compute": ("script", "register_compute"),
     "wrong_keyword": ("script", "axes"),
     "pass_without_module": ("script", "from_expr"),
     "vm_level_0": ("tvm", "ToANormalForm"),

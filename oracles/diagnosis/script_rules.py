@@ -233,6 +233,11 @@ SCRIPT_RULES = [
         _USE_VM,
     ),
     Rule(
+        r"FTVMCompute is not registered for op",
+        "The script registers a schedule for an operator that has no compute function yet.",
+        "Call register_compute before registering the schedule.",
+    ),
+    Rule(
         r"Memory verification failed|Did you forget to bind",
         "The schedule is for a GPU, but leaves a loop that is bound to no thread.",
         'Bind the outer loops of each stage to te.thread_axis("blockIdx.x") and "threadIdx.x".',
