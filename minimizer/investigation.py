@@ -111,12 +111,9 @@ class Investigation:
         what = wording.subject(case.program)
         if cause.trigger.fits_any_program and case.config.executor:
             what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
-        # A feature is not missing if one pass more or less makes it work.
-        kind = (
-            FailureKind.ERROR
-            if self.signature.kind == FailureKind.UNSUPPORTED and self.workaround
-            else self.signature.kind
-        )
+        # A config that refuses even the simplest program lacks no feature: it is broken.
+        is_broken = self.signature.kind == FailureKind.UNSUPPORTED and cause.trigger.fits_any_program
+        kind = FailureKind.ERROR if is_broken else self.signature.kind
         actual, output = wording.actual_behavior(failure, worker.settings.timeout, worker.settings.memory)
         return Report(
             id=cause.id.replace(self.signature.kind, kind),

@@ -53,7 +53,12 @@ def subject(program: Program) -> str:
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
         text += f" on {' and '.join(unusual[:2])}"
     data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]
-    if len(calls) == 1 and data and not data[0].shape:
+    if (
+        len(calls) == 1
+        and data
+        and not data[0].shape
+        and all(t.is_static for t in _operands(program, calls[0]))
+    ):
         return f"{text} of a scalar"
     if not all(tensor.is_static for tensor in types):
         return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
