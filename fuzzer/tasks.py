@@ -126,10 +126,6 @@ def reduce(
     def recognise(case: Case, alike: list[Detour]) -> str | None:
         return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
 
-    def explain(cause: Cause) -> str | None:
-        named = (d.finding for d in detours if d.signature.names_cause and d.signature == cause.signature)
-        return next(named, None) or cause.explained_by(causes)
-
     if finding := recognise(suspect.case, [detour for detour in detours if detour.covers(suspect.signature)]):
         return Reduced(Ending.KNOWN, finding)
     investigation = _open(worker, suspect)
@@ -153,7 +149,7 @@ def reduce(
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()
-            finding = explain(investigation.cause())
+            finding = investigation.cause().explained_by(causes)
     if finding:
         return Reduced(Ending.KNOWN, finding, investigation.cause(), as_met)
     if not investigation.confirm():
