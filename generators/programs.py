@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from generators.scope import Scope, require_comparable
+from generators.motifs import motifs
+from generators.scope import Scope
+from generators.sizes import require_comparable
 from program.case import Case
 from program.choices import Choices
 from program.editing import Editor
@@ -28,6 +30,8 @@ class Vocabulary:
     dtypes: tuple[str, ...] = DTYPES
     max_calls: int = 14
     graph_only: bool = False  # only what the graph executor takes
+    motifs: tuple[str, ...] = field(default_factory=lambda: tuple(motifs()))
+    passes: tuple[str, ...] = ()  # those that the program is meant to set off
     skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
 
     @property
@@ -56,6 +60,13 @@ class _Module:
         require(bool(specs), "no operator takes these dtypes")
         if static and dynamic and choices.chance(0.15):
             self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 4)
+        known = (motifs()[name] for name in vocabulary.motifs if vocabulary.max_calls > 1)
+        usable = [each for each in known if not (each.dynamic and vocabulary.graph_only)]
+        aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
+        self.motifs = [each for each in aimed or usable for _ in range(each.weight)]
+        self.motifs_left = (
+            choices.integer(1, 2) if self.motifs and choices.chance(0.9 if aimed else 0.25) else 0
+        )
         # Rewrites fire on repeated and neighbouring operators, which a narrow choice brings together.
         if choices.chance(0.3):
             self.specs = [choices.pick(self.specs) for _ in range(6)]
@@ -74,10 +85,12 @@ class _Module:
         """Add calls to the scope, and return its result: all that nothing else uses."""
         added: list[int] = []
         for _ in range(calls * _TRIES_PER_CALL):
-            if len(added) == calls:
+            if len(added) >= calls:
                 break
             with contextlib.suppress(Undefined):
-                if self.has_functions and depth < 2 and scope.pool and self.choices.chance(0.25):
+                if self.motifs_left and self.choices.chance(self.motifs_left / (calls - len(added) + 0.2)):
+                    added += self._add_motif(scope)
+                elif self.has_functions and depth < 2 and scope.pool and self.choices.chance(0.25):
                     added.append(self._apply_function(scope, depth))
                 else:
                     added.append(scope.add_call(self.choices.pick(self.specs)))
@@ -89,6 +102,16 @@ class _Module:
         if len(outputs) > 2 and self.choices.chance(0.1):
             outputs[:2] = [scope.add_tuple(outputs[:2])]
         return scope.add_tuple(outputs) if len(outputs) > 1 or self.choices.chance(0.05) else outputs[0]
+
+    def _add_motif(self, scope: Scope) -> list[int]:
+        pool, params = list(scope.pool), list(scope.params)
+        calls = scope.add_motif(self.choices.pick(self.motifs))
+        nodes = (self.editor.nodes[index] for index in calls)
+        if any(node.kind is Kind.CALL and node.name not in self.vocabulary.operators for node in nodes):
+            scope.pool, scope.params = pool, params
+            raise Undefined("the campaign is not aimed at these operators")
+        self.motifs_left -= 1
+        return calls
 
     def _used_by(self, calls: list[int]) -> set[int]:
         used: set[int] = set()

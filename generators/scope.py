@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from generators.motifs.motif import Canvas, Motif
+from generators.sizes import COMMON_DTYPES, MAX_ELEMENTS, draw_dimension, draw_shape, require_comparable
 from generators.values import draw_array
 from program.choices import Choices
 from program.editing import Editor
-from program.estimate import QUICK, Estimate, estimate_call, leaves
+from program.estimate import QUICK, Estimate, estimate_call
 from program.ir import Kind, Node
-from program.operators.site import MAX_RANK, Operand, Shape, Site
+from program.operators import registry
+from program.operators.site import MAX_RANK, Operand, Shape
 from program.operators.spec import Operator, given, require
-from program.types import TensorType, TupleType, Type
-
-MAX_ELEMENTS = 6000
-_NEW_ELEMENTS = 400
-# A compiler may multiply two constants first, so the square of a value must still fit its dtype.
-_LARGEST = {"float16": 250, "float32": 1e9, "float64": 1e12}
-# A value that is less certain than this leaves nothing to compare further on.
-_VAGUEST = 0.04
-_DIMENSIONS = {1: 6, 2: 8, 3: 7, 4: 7, 5: 3, 6: 2, 7: 2, 8: 3, 9: 1, 16: 1, 17: 1}
-_RANKS = {0: 2, 1: 4, 2: 6, 3: 5, 4: 5, 5: 2}
-_COMMON = {"float32": 6, "int32": 2, "float16": 2, "float64": 2}
+from program.types import FLOATS, TensorType, TupleType, Type
 
 
-class Scope(Site):
+class Scope(Canvas):
     """Holds the values that calls may use, and evaluates each call as it is added."""
 
     def __init__(
@@ -38,13 +32,13 @@ class Scope(Site):
         self.values: dict[int, Any] = inherited.values if inherited else {}
         self.pool: list[int] = []  # tensors, oldest first
         self.params: list[int] = []
-        self._spec: Operator
+        self._spec: Operator | None = None  # of the call that is being drawn
+        self._offered: Operand | None = None  # what that call must take as its first tensor
+        self._motif_calls: list[int] = []
 
     def add_call(self, spec: Operator) -> int:
         """Raises `Undefined`, with nothing added, if the drawn call has no defined and stable result."""
-        self._spec = spec
-        pool, params = list(self.pool), list(self.params)
-        try:
+        with self._attempt(spec):
             operands, attrs = spec.draw(self)
             # Calls mostly leave out what is the default, as people's do.
             attrs = {
@@ -53,9 +47,41 @@ class Scope(Site):
                 if value != spec.defaults.get(name) or self.choices.chance(0.25)
             }
             return self._call(spec, [self._argument(operand) for operand in operands], attrs)
+
+    def add_motif(self, motif: Motif) -> list[int]:
+        """Its calls. Raises `Undefined`, with nothing added, if the motif gives up."""
+        self._motif_calls = []
+        with self._attempt(None):
+            motif.draw(self)
+        return self._motif_calls
+
+    def call(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> Operand:
+        return self.fields(name, *operands, **attrs)[0]
+
+    def fields(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> list[Operand]:
+        arguments = [self._argument(operand) for operand in operands]
+        return self._results(self._call(registry()[name], arguments, given(attrs)))
+
+    def apply(self, name: str, data: Operand) -> Operand:
+        self._offered = data
+        index = self.add_call(registry()[name])
+        return self._results(index)[0]
+
+    def _results(self, index: int) -> list[Operand]:
+        self._motif_calls.append(index)
+        return [self._operand(each) for each in self.pool if each >= index]
+
+    @contextlib.contextmanager
+    def _attempt(self, spec: Operator | None) -> Iterator[None]:
+        outer, self._spec = self._spec, spec
+        pool, params = list(self.pool), list(self.params)
+        try:
+            yield
         except Exception:
             self.pool, self.params = pool, params
             raise
+        finally:
+            self._spec, self._offered = outer, None
 
     def add(self, node: Node, value: Any) -> int:
         """Add a node with its value, and offer its tensors to later calls."""
@@ -92,7 +118,9 @@ class Scope(Site):
         high: float | None = None,
         where: Callable[[Shape], bool] | None = None,
     ) -> Operand:
-        options = [dtypes] if isinstance(dtypes, str) else dtypes or self._spec.dtypes
+        options = (
+            [dtypes] if isinstance(dtypes, str) else dtypes or (self._spec.dtypes if self._spec else FLOATS)
+        )
         ranks = [rank] if isinstance(rank, int) else rank
 
         def suits(drawn: Shape) -> bool:
@@ -108,12 +136,16 @@ class Scope(Site):
                 isinstance(type_, TensorType)
                 and type_.dtype in options
                 and (dtypes is not None or type_.dtype in self.allowed)
-                and (type_.is_static or self._spec.elementwise)
+                and (type_.is_static or bool(self._spec and self._spec.elementwise))
                 and suits(array.shape)
                 and (low is None or bool((array >= low).all()))
                 and (high is None or bool((array <= high).all()))
             )
 
+        if offered := self._offered:
+            self._offered = None
+            require(fits(offered.node), "the operator does not take this operand")
+            return offered
         fitting = [index for index in self.pool if fits(index)]
         if fitting and not self.choices.chance(0.08 if shape is None else 0.45):
             return self._operand(self.recent(fitting))
@@ -152,21 +184,15 @@ class Scope(Site):
         return self._operand(self.add(node, Estimate(sizes)))
 
     def dtype(self, options: Sequence[str]) -> str:
-        weights = {dtype: _COMMON.get(dtype, 1) for dtype in options if dtype in self.allowed}
+        weights = {dtype: COMMON_DTYPES.get(dtype, 1) for dtype in options if dtype in self.allowed}
         require(bool(weights), "the campaign allows none of these dtypes")
         return self.choices.weighted(weights)
 
     def dimension(self) -> int:
-        return self.choices.weighted(_DIMENSIONS)
+        return draw_dimension(self.choices)
 
     def shape(self, rank: int | range = range(MAX_RANK + 1)) -> Shape:
-        if isinstance(rank, range):
-            rank = self.choices.weighted({each: _RANKS.get(each, 1) for each in rank})
-        sizes = [self.dimension() for _ in range(rank)]
-        while math.prod(sizes) > _NEW_ELEMENTS:
-            axis = self.choices.integer(0, rank - 1) if self.choices.chance(0.5) else sizes.index(max(sizes))
-            sizes[axis] = (sizes[axis] + 1) // 2
-        return tuple(sizes)
+        return draw_shape(self.choices, rank)
 
     def _input(self, array: np.ndarray) -> Operand:
         return self._operand(self.add_param(Estimate(np.asarray(array))))
@@ -203,13 +229,3 @@ class Scope(Site):
                 if None in meeting and meeting <= {None, 1}:
                     sizes[axis] = None
         return TensorType(tuple(sizes), value.array.dtype.name)
-
-
-def require_comparable(value: Any) -> None:
-    for leaf in leaves(value):
-        array = leaf.array
-        require(0 < array.size <= MAX_ELEMENTS and array.ndim <= MAX_RANK, "too large")
-        if array.dtype.name in _LARGEST:
-            require(np.abs(array) <= _LARGEST[array.dtype.name], "too far from 1")
-        if leaf.radius is not None:
-            require(leaf.radius <= _VAGUEST * np.maximum(np.abs(array.astype(np.float64)), 1), "too vague")

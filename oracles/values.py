@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from oracles.lossy import allowing_for
 from program.case import Case, Config, Value
-from program.estimate import QUICK, THOROUGH, Caution, Estimate
+from program.estimate import QUICK, Caution, Estimate
 from program.evaluator import Evaluation, evaluate
-from program.types import FLOATS, tensors
-
-_FAST_MATH_LEVEL = 4
+from program.types import FLOATS, float_limits, is_float, tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ def _wrong_elements(expected: Estimate, actual: np.ndarray) -> np.ndarray:
     radius = 0 if expected.radius is None else expected.radius
     with np.errstate(all="ignore"):
         near = np.abs(actual.astype(np.float64) - expected.array) <= radius
-    if actual.dtype.kind != "f":
+    if not is_float(actual.dtype):
         near = np.where(
             radius == 0, actual == expected.array, near
         )  # float64 cannot tell large integers apart
@@ -79,7 +78,7 @@ def loosened(expected: Any, tolerance: tuple[float, float] | None) -> Any:
         return expected
     rtol, atol = tolerance
     radius = atol + rtol * np.abs(expected.array.astype(np.float64))
-    if expected.array.dtype.kind != "f":
+    if not is_float(expected.array.dtype):
         radius = np.floor(radius)
     return Estimate(
         expected.array, radius if expected.radius is None else np.maximum(radius, expected.radius)
@@ -94,22 +93,14 @@ def beyond_rounding(baseline: Any, case: Case) -> Any:
     """
     if isinstance(baseline, tuple):
         return tuple(beyond_rounding(field, case) for field in baseline)
-    if not isinstance(baseline, np.ndarray) or baseline.dtype.kind != "f":
+    if not isinstance(baseline, np.ndarray) or not is_float(baseline.dtype):
         return loosened(baseline, case.tolerance)
     dtypes = {tensor.dtype for node in case.program.nodes for tensor in tensors(node.type)}
-    epsilon = max(float(np.finfo(dtype).eps) for dtype in {baseline.dtype.name, *dtypes.intersection(FLOATS)})
+    epsilon = max(
+        float(float_limits(dtype).eps) for dtype in {baseline.dtype.name, *dtypes.intersection(FLOATS)}
+    )
     largest = float(np.abs(baseline[np.isfinite(baseline)]).max(initial=0))
     return loosened(Estimate(baseline, np.full(baseline.shape, epsilon**0.5 * largest)), case.tolerance)
-
-
-def uses_fast_math(config: Config) -> bool:
-    if "FastMath" in (*config.required, *(step.name for step in config.steps)):
-        return True
-    return (
-        config.opt_level >= _FAST_MATH_LEVEL
-        and config.executor != "debug"
-        and "FastMath" not in config.disabled
-    )
 
 
 class Reference:
@@ -127,7 +118,7 @@ class Reference:
     def compare(self, config: Config, actual: Value) -> Difference | None:
         """A difference that no rounding explains, or None."""
         difference = None
-        for caution in (QUICK, replace(THOROUGH, fast_math=uses_fast_math(config))):
+        for caution in (QUICK, allowing_for(config)):
             evaluation = self.evaluation(caution)
             difference = next(differences(loosened(evaluation.result, self.case.tolerance), actual), None)
             if difference is None or not evaluation.is_defined:

@@ -43,6 +43,9 @@ class Config:
     options: tuple[tuple[str, Any], ...] = ()  # the `config` of the pass context
     target: str = "llvm"
     runs: bool = True  # False stops after compiling
+    checked: bool = False  # after the steps, the module must be well typed and have the type that it had
+    exported: bool = False  # what was compiled is written to files and loaded again
+    twice: bool = False  # it runs twice, and the result holds both results and then the inputs
 
     @property
     def gives_values(self) -> bool:
@@ -66,6 +69,8 @@ class Case:
     # The (rtol, atol) of a user's script. No difference within it counts, whatever the reference says, and
     # only a case that has one may be judged by its second config where the reference has no opinion.
     tolerance: tuple[float, float] | None = None
+    # Further inputs, with other sizes for the `Any` dimensions. Any edit of the program drops them.
+    other_inputs: tuple[Mapping[str, Value], ...] = ()
 
     @property
     def config(self) -> Config:

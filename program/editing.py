@@ -79,7 +79,7 @@ class Editor:
         functions = {name: position[index] for name, index in functions.items()}
         program = Program(nodes, functions, _used(self.case.program.definitions, nodes))
         configs = (replace(c, bound=tuple(n for n in c.bound if n in inputs)) for c in self.case.configs)
-        return replace(self.case, program=program, inputs=inputs, configs=tuple(configs))
+        return replace(self.case, program=program, inputs=inputs, configs=tuple(configs), other_inputs=())
 
     def _resolve(self, index: int) -> int:
         passed = []

@@ -18,6 +18,7 @@ import numpy as np
 
 from program.ir import Attrs
 from program.operators.spec import Operator, Undefined, require, require_fits
+from program.types import float_limits, is_float
 
 # Below this, sums of products of integers cannot overflow int64.
 _SMALL_INTEGER = 2**24
@@ -65,7 +66,7 @@ def estimate_call(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, cauti
 
 
 def _is_float(array: np.ndarray) -> bool:
-    return array.dtype.kind == "f"
+    return is_float(array.dtype)
 
 
 def _widen(array: np.ndarray) -> np.ndarray:
@@ -151,12 +152,12 @@ class _Call:
         if not floats or not self.spec.rounding:
             return 0
         terms = self._invoke(self.spec.terms, self.wide) if self.spec.terms else 1
-        epsilon = max(float(np.finfo(array.dtype).eps) for array in floats)
+        epsilon = max(float(float_limits(array.dtype).eps) for array in floats)
         # Rounding errors add up like a random walk, except that equal terms all round the same way.
         return self.caution.factor * self.spec.rounding * max(math.sqrt(terms), terms / 16, 1) * epsilon
 
     def _own_error(self, wide: np.ndarray, array: np.ndarray, error: float) -> np.ndarray:
-        info = np.finfo(array.dtype)
+        info = float_limits(array.dtype)
         # Denormals may be flushed to zero.
         if error:
             scale = self._invoke(self.spec.scale, self.wide) if callable(self.spec.scale) else self.spec.scale

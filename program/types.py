@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 FLOATS = ("float32", "float64", "float16")
@@ -14,6 +16,15 @@ INTEGERS = SIGNED + UNSIGNED
 NUMBERS = FLOATS + INTEGERS
 BOOL = ("bool",)
 DTYPES = NUMBERS + BOOL
+
+
+def is_float(dtype: Any) -> bool:
+    """NumPy's own tests do not count bfloat16."""
+    return np.dtype(dtype).kind == "f" or dtype == ml_dtypes.bfloat16 or dtype == "bfloat16"
+
+
+def float_limits(dtype: Any) -> Any:
+    return ml_dtypes.finfo(dtype)
 
 
 @dataclass(frozen=True)

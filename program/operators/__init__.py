@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from functools import cache
 
+from program.discovery import listed_in
 from program.operators.spec import Operator
 
 
 @cache
 def registry() -> dict[str, Operator]:
-    modules = (
-        importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}.")
-    )
-    specs = [spec for module in modules for spec in getattr(module, "SPECS", ())]
-    return {spec.name: spec for spec in sorted(specs, key=lambda spec: spec.name)}
+    return listed_in(__name__, "SPECS")
 
 
 def family(name: str) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from program.ir import Attrs
 from program.operators.site import Draft, Site
+from program.types import float_limits, is_float
 
 
 class Undefined(Exception):
@@ -26,7 +27,7 @@ def require(condition: Any, reason: str) -> None:
 
 def require_fits(values: Any, dtype: str) -> None:
     """Refuse values, also those inside an operator such as a sum of squares, that overflow the dtype."""
-    limits: Any = np.finfo(dtype) if dtype.startswith("float") else np.iinfo(dtype)
+    limits: Any = float_limits(dtype) if is_float(dtype) else np.iinfo(dtype)
     values = np.asarray(values)
     if values.size:
         low, high = np.asarray(values.min()).item(), np.asarray(values.max()).item()

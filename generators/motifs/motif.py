@@ -1,0 +1,40 @@
+"""A shape of graph that some rewrite looks for."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from program.operators.site import Operand, Site
+
+
+class Canvas(Site):
+    """A site where calls can be spelled out. `tensor` defaults to the float dtypes."""
+
+    @abstractmethod
+    def call(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> Operand:
+        """Add exactly this call. Of a tuple, the first field is given."""
+
+    @abstractmethod
+    def fields(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> list[Operand]:
+        """Add exactly this call, which gives a tuple."""
+
+    @abstractmethod
+    def apply(self, name: str, data: Operand) -> Operand:
+        """Add a call on `data`, with its other operands and its attributes drawn by the operator's spec."""
+
+
+@dataclass(frozen=True)
+class Motif:
+    """`draw` adds calls, or gives up by raising `Undefined`. Whatever it leaves unused becomes an output."""
+
+    draw: Callable[[Canvas], object]
+    passes: tuple[str, ...]  # those that it is meant to set off, by their names in `program.passes`
+    weight: int = 1
+    dynamic: bool = False  # it has shapes that the graph executor refuses
+
+    @property
+    def name(self) -> str:
+        return self.draw.__name__.strip("_")

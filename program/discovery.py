@@ -1,0 +1,16 @@
+"""Collects what the modules of a package list, so that adding one thing touches one file."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from typing import Any
+
+
+def listed_in(package: str, attribute: str) -> dict[str, Any]:
+    """The members of every module's `attribute`, by their names, in alphabetical order."""
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    members = (
+        each for module in found for each in getattr(importlib.import_module(module.name), attribute, ())
+    )
+    return {member.name: member for member in sorted(members, key=lambda member: member.name)}
