@@ -1,13 +1,42 @@
-"""The pass registry: every module in this package may list its specs in `PASSES`."""
+"""The pass registry: every module in this package may list its specs in `PASSES`.
+
+Steps that are no passes of TVM's, but set one up or undo it, are listed in `HELPERS`.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
-from program.case import Config
+from program.case import Config, Step, can_execute
+from program.choices import Choices
 from program.discovery import listed_in
-from program.ir import Program
-from program.passes.spec import Pass
+from program.ir import Kind, Node, Program
+from program.passes.spec import Pass, options_in
+from program.passes.traits import BEYOND_DATAFLOW, STAGES, Trait, traits_of
+
+# The step that rids a module of a trait or, where a pass needs the trait, gives it. Earlier ones go first.
+REMEDIES = {
+    Trait.UNTYPED: "InferType",
+    Trait.CONTINUATIONS: "un_cps",
+    Trait.ANNOTATED: "PartitionGraph",
+    Trait.EMBEDDED_PARTITIONS: "OutlineCompilerFunctionsWithExistingGlobalSymbols",
+    Trait.PARTITIONS: "InlineCompilerFunctionsBoundTo",
+    Trait.EXTERN: "UnmarkExtern",
+    Trait.FUSED: "DefuseOps",
+    Trait.COMPOSITES: "DefuseOps",
+    Trait.QNN: "qnn.CanonicalizeOps",
+    Trait.NORMALIZATIONS: "SimplifyInference",
+    Trait.TRAINING_OUTPUTS: "SimplifyInference",
+    Trait.SHARING: "ToANormalForm",
+    Trait.LETS: "ToGraphNormalForm",
+}
+_REFUSED_BY = {
+    "graph": STAGES | BEYOND_DATAFLOW | Trait.ANY,
+    "aot": STAGES | BEYOND_DATAFLOW | Trait.ANY,
+    "vm": STAGES | Trait.LIFTED,
+}
+_EMPTY = Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1})
 
 
 @cache
@@ -15,6 +44,87 @@ def passes() -> dict[str, Pass]:
     return listed_in(__name__, "PASSES")
 
 
+@cache
+def _helpers() -> dict[str, Pass]:
+    return listed_in(__name__, "HELPERS")
+
+
+def spec_of(name: str) -> Pass | None:
+    """The spec of any step that can be drawn."""
+    return passes().get(name) or _helpers().get(name)
+
+
 def is_legal(config: Config, program: Program) -> bool:
     """Whether each step, and then the executor, gets a module of the kind that it is meant for."""
-    return True
+    traits = traits_after(config, program)
+    return (
+        traits is not None
+        and can_execute(config.executor, program)
+        and not executor_obstacles(config.executor, traits, program)
+    )
+
+
+def traits_after(config: Config, program: Program) -> Trait | None:
+    """What the steps leave, or None if one of them gets a module that it is not meant for."""
+    traits = traits_of(program)
+    for step in config.steps:
+        spec = spec_of(step.name)
+        if spec is None or spec.is_skipped(config):
+            continue
+        if spec.obstacles(traits) or (spec.needs_target and not config.targeted):
+            return None
+        if config.checked and not spec.keeps_type:
+            return None
+        if spec.suits and not spec.suits(options_in(step.source), program, config):
+            return None
+        traits = spec.after(traits)
+    return traits
+
+
+def executor_obstacles(executor: str | None, traits: Trait, program: Program) -> Trait:
+    """Of what the steps added. `can_execute` judges the program itself."""
+    if executor is None:
+        return traits & Trait.CONTINUATIONS  # `main` would not fit its inputs
+    return traits & ~traits_of(program) & _REFUSED_BY.get(executor, STAGES)
+
+
+def appended(config: Config, spec: Pass, step: Step) -> Config:
+    """The config with one more step, which runs at any opt level and has the scope that it needs."""
+    is_gated = spec.level > 0 and (spec.is_sequence or (config.sequential and spec.is_pass))
+    return replace(
+        config,
+        steps=(*config.steps, step),
+        required=tuple(dict.fromkeys(config.required + spec.tvm_names * is_gated)),
+        targeted=config.targeted or spec.needs_target,
+    )
+
+
+def runnable(config: Config, program: Program, executor: str) -> Config | None:
+    """The config on this executor, with steps added that undo fusion, partitioning and so on, if any do."""
+    config = replace(config, executor=executor)
+    for _ in range(2 * len(REMEDIES)):
+        traits = traits_after(config, program)
+        if traits is None or not (obstacles := executor_obstacles(executor, traits, program)):
+            break
+        spec = remedy_for(obstacles)
+        if spec and traits & Trait.UNTYPED:
+            spec = remedy_for(Trait.UNTYPED)
+        if spec is None:
+            break
+        config = appended(config, spec, _plainest(spec))
+    return config if is_legal(config, program) else None
+
+
+def remedy_for(obstacles: Trait) -> Pass | None:
+    return next((spec_of(name) for trait, name in REMEDIES.items() if trait in obstacles), None)
+
+
+def probe(name: str) -> tuple[Step, ...]:
+    """Steps that work on any small static program inside a target's scope, if TVM has the pass at all."""
+    return (_plainest(passes()[name]),)
+
+
+def _plainest(spec: Pass) -> Step:
+    if spec.probe:
+        return Step(spec.name, spec.probe, spec.is_pass)
+    return spec.step(Choices(lambda lowest, _: lowest), _EMPTY)
