@@ -8,58 +8,66 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fuzzer.options import Refusal
+from fuzzer.plugin import Plugins
 from generators.cases import Aim, numbered_case
 from generators.programs import Vocabulary
+from minimizer.capture.preamble import requirements
 from program.case import EXECUTORS, OPT_LEVELS
 from program.operators import registry
 from program.operators.spec import Undefined
+from program.passes import passes as known_passes
 from program.types import DTYPES
 
 Words = Sequence[str] | None
 
 
-def parse_aim(ops: Words, skip_ops: Words, dtypes: Words, executors: Words, opt_levels: Words) -> Aim:
-    skipped = _matched("--skip-ops", skip_ops or ())
-    operators = [name for name in _matched("--ops", ops or ["*"]) if name not in skipped]
+def parse_aim(
+    ops: Words = None,
+    skip_ops: Words = None,
+    dtypes: Words = None,
+    executors: Words = None,
+    opt_levels: Words = None,
+    passes: Words = None,
+    plugins: Plugins = Plugins(),  # noqa: B008
+) -> Aim:
+    skipped = _matched("--skip-ops", skip_ops or (), registry())
+    operators = [name for name in _matched("--ops", ops or ["*"], registry()) if name not in skipped]
     if not operators:
         raise Refusal("--skip-ops leaves no operator.")
+    chosen_passes = [] if passes == ("none",) else _matched("--passes", passes or ["*"], known_passes())
     aim = Aim(
         Vocabulary(tuple(operators), _chosen("--dtypes", dtypes, DTYPES), skipped=tuple(skipped)),
         _chosen("--executors", executors, EXECUTORS),
         tuple(map(int, _chosen("--opt-levels", opt_levels, tuple(map(str, OPT_LEVELS))))),
+        tuple(chosen_passes),
+        only_passes=bool(passes and chosen_passes),
+        modes=("exported", "twice", "ill_typed"),
+        targets=("llvm", *plugins.targets),
+        preamble=plugins.setup,
+        requires=requirements(plugins.setup),
     )
-    return _checked(aim)
+    return checked(aim)
 
 
-def narrow_to_build(aim: Aim, operators: Collection[str], broken_executors: Collection[str]) -> Aim:
-    """Leave out what the TVM under test lacks."""
-    executors = tuple(name for name in aim.executors if name not in broken_executors)
-    present = tuple(name for name in aim.vocabulary.operators if name in operators)
-    if not executors or not present:
-        raise Refusal(
-            f"This TVM has none of those {'operators' if executors else 'executors'}. See `relayfuzz doctor`."
-        )
-    return _checked(Aim(replace(aim.vocabulary, operators=present), executors, aim.opt_levels))
-
-
-def _checked(aim: Aim) -> Aim:
-    aim = replace(aim, vocabulary=replace(aim.vocabulary, graph_only=aim.executors == ("graph",)))
+def checked(aim: Aim) -> Aim:
+    aim = replace(aim, vocabulary=replace(aim.vocabulary, graph_only=set(aim.executors) <= {"graph", "aot"}))
     try:
         numbered_case(0, 0, aim)
     except Undefined as error:
-        raise Refusal("No program can be made of these operators, dtypes and executors together.") from error
+        raise Refusal(
+            "No program can be made of these operators, dtypes, passes and executors together."
+        ) from error
     return aim
 
 
-def _matched(option: str, patterns: Sequence[str]) -> list[str]:
+def _matched(option: str, patterns: Sequence[str], known: Collection[str]) -> list[str]:
     for pattern in patterns:
-        if not fnmatch.filter(registry(), pattern):
-            close = difflib.get_close_matches(pattern, registry()) or fnmatch.filter(
-                registry(), f"*.{pattern}"
-            )
+        if not fnmatch.filter(known, pattern):
+            close = difflib.get_close_matches(pattern, known) or fnmatch.filter(known, f"*.{pattern}")
             hint = f" Did you mean {' or '.join(close[:3])}?" if close else ""
-            raise Refusal(f"{option}: {pattern!r} matches no operator that relayfuzz generates.{hint}")
-    return [name for name in registry() if any(fnmatch.fnmatch(name, pattern) for pattern in patterns)]
+            what = "pass" if option == "--passes" else "operator"
+            raise Refusal(f"{option}: {pattern!r} matches no {what} that relayfuzz knows.{hint}")
+    return [name for name in known if any(fnmatch.fnmatch(name, pattern) for pattern in patterns)]
 
 
 def _chosen(option: str, words: Words, choices: tuple[str, ...]) -> tuple[str, ...]:

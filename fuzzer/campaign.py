@@ -9,9 +9,10 @@ from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 
-from fuzzer import tasks
+from fuzzer.exploring import Exploration, explore
 from fuzzer.jobs import Finished, Jobs
 from fuzzer.ledger import Ledger
+from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect, reduce
 from generators.cases import Aim
 from minimizer.report import Report
 from oracles.signature import FailureKind
@@ -79,14 +80,14 @@ class Campaign:
             self._next_program = max(self._next_program, program + 1)
             self._unfinished.add(program)
             future = self.jobs.submit(
-                self.seconds_left, tasks.explore, self.seed, program, self.aim, ledger.detours[:]
+                self.seconds_left, explore, self.seed, program, self.aim, ledger.detours[:]
             )
             self._running[future] = _Running(program=program)
 
-    def _reduce(self, suspect: tasks.Suspect, running: _Running) -> None:
+    def _reduce(self, suspect: Suspect, running: _Running) -> None:
         ledger = self.ledger
         future = self.jobs.submit(
-            self.seconds_left, tasks.reduce, suspect, self.aim, ledger.detours[:], ledger.causes
+            self.seconds_left, reduce, suspect, self.aim, ledger.detours[:], ledger.causes
         )
         self._running[future] = running
 
@@ -115,11 +116,11 @@ class Campaign:
 
     def _can_afford_hang(self) -> bool:
         """A hang costs as much as dozens of other faults, so in a short campaign it waits for a resume."""
-        cost = tasks.WAITS_FOR_A_HANG * self.timeout
+        cost = WAITS_FOR_A_HANG * self.timeout
         budget = _HANG_SHARE * self._length * self.jobs.count
         return cost < self.seconds_left and (self._hangs + 1) * cost <= budget
 
-    def _next_lesson(self) -> tasks.Suspect | None:
+    def _next_lesson(self) -> Suspect | None:
         """The known fault that keeps costing the most for want of a trigger."""
         surprises = self.ledger.surprises
         costliest = max(surprises, key=lambda signature: surprises[signature][1], default=None)
@@ -136,7 +137,7 @@ class Campaign:
         if running.program is not None:
             if finished.value or finished.error:
                 self._unfinished.remove(running.program)
-                self.ledger.add_exploration(finished.value or tasks.Exploration(), finished.seconds)
+                self.ledger.add_exploration(finished.value or Exploration(), finished.seconds)
             return None
         if finished.value:
             return self.ledger.add_reduction(running.pending, finished.value, finished.seconds)

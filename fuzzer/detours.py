@@ -14,6 +14,7 @@ from oracles.trigger import Trigger, dataflow
 from program.case import Case, Config
 from program.choices import Choices
 from program.operators.spec import Undefined
+from program.passes import is_legal
 from program.serial import storable
 
 # The share of matching programs that may go on to hit the fault. Letting a few through measures the trigger.
@@ -48,6 +49,9 @@ class Detour:
         always_fails = self.trigger is not None and self.trigger.fits_any_program and self.hit_rate > 0.5
         return signature == self.signature or (always_fails and signature.kind != FailureKind.MISMATCH)
 
+    def cure(self, config: Config) -> Workaround | None:
+        return None if self.trigger and self.trigger.is_asked_for(config) else self.workaround
+
     def avoids(self, choices: Choices) -> bool:
         tolerated = _TOLERATED_HITS if self.trigger else _TOLERATED_SURPRISES
         return self.hit_rate > tolerated and not choices.chance(tolerated / self.hit_rate)
@@ -57,8 +61,12 @@ def matching(case: Case, config: Config, detours: Sequence[Detour]) -> Iterator[
     """The position of each detour whose trigger is in this run, with the nodes that it matched."""
     graph = dataflow(case.program, config.bound)
     for position, detour in enumerate(detours):
-        trigger, workaround = detour.trigger, detour.workaround
-        if trigger and trigger.applies_to(config) and not (workaround and workaround.is_in(config)):
+        trigger = detour.trigger
+        if (
+            trigger
+            and trigger.applies_to(config)
+            and not ((cure := detour.cure(config)) and cure.is_in(config))
+        ):
             nodes = trigger.find(graph)
             if nodes is not None:
                 yield position, nodes
@@ -76,8 +84,9 @@ def step_around(case: Case, config: Config, detours: Sequence[Detour], choices: 
         for _ in range(_MOST_CUTS):
             position, nodes = next(matching(case, case.config, avoided), (None, []))
             if position is None:
-                return case if subject is None or Subject(case).evaluation.is_defined else None
-            if workaround := avoided[position].workaround:
+                is_sound = subject is None or Subject(case).evaluation.is_defined
+                return case if is_sound and is_legal(case.config, case.program) else None
+            if workaround := avoided[position].cure(case.config):
                 case = replace(case, configs=(workaround.apply(case.config),))
                 continue
             subject = Subject(case)

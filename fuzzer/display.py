@@ -16,7 +16,7 @@ from rich.text import Text
 
 _LOG_INTERVAL = 30  # seconds
 # Wrong results and crashes matter most.
-_KINDS = ("mismatch", "crash", "hang", "memory", "error", "unsupported")
+_KINDS = ("mismatch", "crash", "hang", "memory", "error", "accepts-invalid", "unsupported")
 
 
 def clock(seconds: float) -> str:

@@ -26,8 +26,12 @@ class Finding:
 
     def learn(self, cause: Cause) -> list[Detour]:
         """Take in a reduced form of this fault. Returns the detours that are new."""
-        configs = tuple(dict.fromkeys(self.cause.trigger.configs + cause.trigger.configs))
-        new = self._add(cause.signature, replace(cause.trigger, configs=configs), cause.workaround)
+        trigger = cause.trigger
+        if trigger.configs:
+            trigger = replace(
+                trigger, configs=tuple(dict.fromkeys(self.cause.trigger.configs + trigger.configs))
+            )
+        new = self._add(cause.signature, trigger, cause.workaround)
         new += self._add(cause.signature, None, None)
         # A workaround hides its pass from the campaign. All programs get it only if the fault keeps to no
         # one family of operators.

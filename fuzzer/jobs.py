@@ -7,12 +7,14 @@ import os
 import signal
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from fuzzer.plugin import load_plugins
 from harness.client import BrokenToolchain, OutOfTime, Worker, WorkerSettings
 from harness.worker.native import die_with_parent
 
@@ -27,8 +29,8 @@ class Finished:
 
 
 class Jobs:
-    def __init__(self, count: int, settings: WorkerSettings) -> None:
-        self.count, self._settings = count, settings
+    def __init__(self, count: int, settings: WorkerSettings, plugins: Sequence[Path] = ()) -> None:
+        self.count, self._settings, self._plugins = count, settings, plugins
         self._pool = self._new_pool()
 
     def submit(self, seconds: float, task: Callable[..., Any], *arguments: Any) -> Future[Finished]:
@@ -49,14 +51,17 @@ class Jobs:
         self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _start_job)
+        return ProcessPoolExecutor(
+            self.count, multiprocessing.get_context("spawn"), _start_job, (self._plugins,)
+        )
 
 
-def _start_job() -> None:
+def _start_job(plugins: Sequence[Path]) -> None:
     die_with_parent()
     os.setsid()  # signals from the terminal are for the campaign
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    load_plugins(plugins)
 
 
 def _perform(

@@ -13,34 +13,40 @@ from pathlib import Path
 import click
 
 from corpus.store import StoreError, Writer, check_usable
-from fuzzer.aiming import narrow_to_build
 from fuzzer.campaign import Campaign
 from fuzzer.display import StatusLine, clock, print_findings
 from fuzzer.jobs import Jobs
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
+from fuzzer.plugin import Plugins
+from fuzzer.probing import narrow_to_build
 from generators.cases import Aim
 from harness.client import BrokenToolchain, Worker, WorkerSettings
-from harness.self_test import executor_problems
 
 _WINDING_UP = 1.0  # seconds
 
 
 def run_campaign(
-    out: Path, deadline: float, jobs: int | None, seed: int | None, settings: WorkerSettings, aim: Aim
+    out: Path,
+    deadline: float,
+    jobs: int | None,
+    seed: int | None,
+    settings: WorkerSettings,
+    aim: Aim,
+    plugins: Plugins,
 ) -> None:
     # Each job has one core, on which further threads would only spin.
-    settings = replace(settings, environment={"TVM_NUM_THREADS": "1"})
+    settings = replace(settings, environment={"TVM_NUM_THREADS": "1"}, path=plugins.folders)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         check_usable(out)
         with Worker(settings) as worker:
-            build, problems = worker.build, executor_problems(worker)
-        aim = narrow_to_build(aim, build.operators, problems)
+            build = worker.build
+            aim, notes = narrow_to_build(aim, worker, plugins)
         with (
             Writer(out) as store,
-            contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings)) as pool,
+            contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings, plugins.files)) as pool,
         ):
             seed = next(
                 each for each in (seed, store.fact("seed"), random.randrange(10**9)) if each is not None
@@ -49,11 +55,8 @@ def run_campaign(
             store.set_fact("tvm", str(build))
             ledger = Ledger(store)
             click.echo(f"Testing {build}", err=True)
-            for executor, problem in problems.items():
-                click.echo(
-                    f"The {executor} executor is skipped, since it cannot add two vectors: {problem}",
-                    err=True,
-                )
+            for note in notes:
+                click.echo(note, err=True)
             verb = "Resuming" if ledger.counters["programs"] else "Starting"
             click.echo(f"{verb} the campaign in {out} with seed {seed}, {pool.count} at a time", err=True)
             _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout))

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from corpus.store import Writer
+from fuzzer.exploring import Exploration
 from fuzzer.finding import Finding
-from fuzzer.tasks import Ending, Exploration, Reduced, Suspect
+from fuzzer.reducing import Ending, Reduced, Suspect
 from minimizer.report import Report
 from oracles.cause import Cause
 from oracles.signature import Signature
@@ -43,9 +44,9 @@ class Ledger:
         self.store.commit()
 
     def add_exploration(self, done: Exploration, seconds: float) -> None:
-        self.counters["programs"] += bool(done.runs)
-        self.counters["runs"] += done.runs
-        self.counters["calls"] += done.calls
+        self.counters["programs"] += bool(done.tally["runs"])
+        for name, count in done.tally.items():
+            self.counters[name] += count
         for position in done.exposed:
             self.detours[position].exposures += 1
         if done.complaint:

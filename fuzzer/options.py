@@ -66,6 +66,12 @@ python_option = click.option(
     help="An interpreter that can import the TVM to test, or a wrapper script around one.  "
     "[default: RELAYFUZZ_PYTHON, or the TVM that came with relayfuzz]",
 )
+plugin_option = click.option(
+    "--plugin",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A Python file that adds operators, passes or targets. It may be given several times.",
+)
 timeout_option = click.option(
     "--timeout", type=DURATION, default="60s", show_default=True, help="The limit on one compile or run."
 )

@@ -3,27 +3,42 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from generators.programs import Vocabulary, draw_program
+from generators.sequences import draw_steps, vocabulary_for
+from generators.spoiling import draw_flawed
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, can_execute
 from program.choices import Choices
-from program.operators.spec import Undefined
+from program.gradients import FIRST_ORDER, HIGHER_ORDER
+from program.operators.spec import Undefined, require
+from program.passes import is_legal, passes, runnable
 from program.types import tensors
 
 _TRIES = 20
 # The debug executor runs almost no passes, and level 3 adds the most.
-_EXECUTOR_WEIGHTS = {"graph": 4, "vm": 4, "debug": 1}
+_EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
+_GRADIENT_CALLS = 4
 
 
 @dataclass(frozen=True)
 class Aim:
-    """What a campaign is pointed at."""
+    """What a campaign is pointed at. The default is the plainest: programs for executors alone."""
 
     vocabulary: Vocabulary = field(default_factory=Vocabulary)
     executors: tuple[str, ...] = EXECUTORS
     opt_levels: tuple[int, ...] = OPT_LEVELS
+    passes: tuple[str, ...] = ()
+    only_passes: bool = False  # every case gets some
+    differentiable: tuple[str, ...] = ()
+    modes: tuple[str, ...] = ()  # some of `exported`, `twice` and `ill_typed`
+    targets: tuple[str, ...] = ("llvm",)
+    preamble: str = ""  # what plugins need, as in `Case`
+    requires: tuple[str, ...] = ()
 
 
 def numbered_case(seed: int, number: int, aim: Aim) -> Case:
@@ -33,26 +48,91 @@ def numbered_case(seed: int, number: int, aim: Aim) -> Case:
 
 def draw_case(choices: Choices, aim: Aim) -> Case:
     """Raises `Undefined` if the aim leaves nothing to draw."""
+    # A case for passes costs a fifth of one for executors.
+    kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 40 * bool(aim.passes)}
+    if not aim.only_passes:
+        kinds = {_for_executors: 55, **kinds, _for_gradients: 3 * bool(aim.differentiable)}
+        kinds[_for_refusal] = 3 * ("ill_typed" in aim.modes)
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
-            case = draw_program(choices, aim.vocabulary)
-            executors = [name for name in aim.executors if can_execute(name, case.program)]
-            if executors:
-                return replace(case, configs=_draw_configs(choices, case, executors, aim.opt_levels))
-    raise Undefined("no program fits these operators, dtypes and executors")
+            return replace(
+                choices.weighted(kinds)(choices, aim), preamble=aim.preamble, requires=aim.requires
+            )
+    raise Undefined("no program fits these operators, dtypes, passes and executors")
 
 
-def _draw_configs(
-    choices: Choices, case: Case, executors: list[str], levels: tuple[int, ...]
-) -> tuple[Config, ...]:
-    """Two configs a program: the reference judges each alone, so a new program pays more than a third."""
+def _for_executors(choices: Choices, aim: Aim) -> Case:
+    """The reference judges each config alone, so a new program pays more than a second config."""
+    case = draw_program(choices, aim.vocabulary)
+    executor = _draw_executor(choices, [name for name in aim.executors if can_execute(name, case.program)])
+    config = _with_settings(choices, case, Config(executor), aim)
+    takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
+    exported = "exported" in aim.modes and executor in ("graph", "vm") and choices.chance(0.08)
+    # The debug executor would build everything again.
+    twice = "twice" in aim.modes and executor != "debug" and takes_tensors and choices.chance(0.5)
+    return replace(case, configs=(replace(config, exported=exported, twice=twice),))
+
+
+def _for_passes(choices: Choices, aim: Aim) -> Case:
+    name = choices.weighted({name: passes()[name].weight for name in aim.passes})
+    case = draw_program(choices, vocabulary_for(name, aim.vocabulary))
+    config = _with_settings(choices, case, draw_steps(choices, case.program, name, aim.passes, None), aim)
+    checked = replace(config, checked=True)
+    case = replace(case, configs=(checked if is_legal(checked, case.program) else config,))
+    # What a pass makes may be right and still be more than a later stage can take.
+    if choices.chance(0.1) and (whole := with_executor(choices, case, aim)):
+        return replace(case, configs=(case.config, whole))
+    return case
+
+
+def with_executor(choices: Choices, case: Case, aim: Aim) -> Config | None:
+    """The case's steps, followed by an executor that may take their result."""
+    configs = {
+        name: runnable(replace(case.config, checked=False), case.program, name) for name in aim.executors
+    }
+    fit = [name for name, config in configs.items() if config]
+    return configs[_draw_executor(choices, fit)] if fit else None
+
+
+def _for_gradients(choices: Choices, aim: Aim) -> Case:
+    vocabulary = replace(
+        aim.vocabulary,
+        operators=tuple(name for name in aim.vocabulary.operators if name in aim.differentiable),
+        dtypes=tuple(dtype for dtype in aim.vocabulary.dtypes if dtype in ("float32", "float64")),
+        max_calls=_GRADIENT_CALLS,
+        graph_only=True,
+    )
+    case = draw_program(choices, vocabulary)
+    require(
+        set(case.program.operators) <= set(aim.differentiable) and bool(case.inputs), "it has no gradient"
+    )
+    # The higher order makes references, which only the debug executor takes.
+    if "debug" in aim.executors and choices.chance(0.3):
+        config = Config("debug", steps=(HIGHER_ORDER,))
+    else:
+        config = Config(_draw_executor(choices, list(aim.executors)), steps=(FIRST_ORDER,))
+    return replace(case, configs=(replace(_with_settings(choices, case, config, aim), bound=()),))
+
+
+def _for_refusal(choices: Choices, aim: Aim) -> Case:
+    executor = _draw_executor(choices, [name for name in aim.executors if name in ("graph", "vm")])
+    config = Config(executor, max(aim.opt_levels), runs=False, ill_typed=True)
+    return replace(draw_flawed(choices, aim.vocabulary), configs=(config,))
+
+
+def _draw_executor(choices: Choices, executors: list[str]) -> str:
+    require(bool(executors), "no executor takes this program")
+    return choices.weighted({name: _EXECUTOR_WEIGHTS[name] for name in executors})
+
+
+def _with_settings(choices: Choices, case: Case, config: Config, aim: Aim) -> Config:
     params = (case.program.nodes[param] for param in case.program.params)
-    static = [param.name for param in params if all(tensor.is_static for tensor in tensors(param.type))]
-    configs: list[Config] = []
-    for _ in range(2):
-        others = [name for name in executors if name not in (config.executor for config in configs)]
-        executor = choices.weighted({name: _EXECUTOR_WEIGHTS[name] for name in others or executors})
-        level = choices.weighted({level: _LEVEL_WEIGHTS[level] for level in levels})
-        bound = tuple(sorted(choices.subset(static))) if choices.chance(0.35) else ()
-        configs.append(Config(executor, level, bound))
-    return tuple(dict.fromkeys(configs))
+    static = [
+        param.name
+        for param in params
+        if isinstance(case.inputs[param.name], np.ndarray) and all(t.is_static for t in tensors(param.type))
+    ]
+    level = choices.weighted({level: _LEVEL_WEIGHTS[level] for level in aim.opt_levels})
+    config = replace(config, opt_level=level, target=choices.pick(aim.targets))
+    bound = replace(config, bound=tuple(sorted(choices.subset(static))) if choices.chance(0.3) else ())
+    return bound if is_legal(bound, case.program) else config

@@ -50,6 +50,7 @@ class Build:
     system: str
     operators: tuple[str, ...]
     targets: tuple[str, ...]
+    differentiable: tuple[str, ...] = ()  # the operators that have a gradient
 
     def __str__(self) -> str:
         return f"TVM {self.version} (commit {self.commit[:7] or 'unknown'}) at {self.path}"
@@ -109,13 +110,16 @@ class Worker:
         *,
         timeout: float | None = None,
         trace: bool = False,
+        watch: bool = False,
         lift: Literal["types", "all"] | None = None,
         full_exit: bool = False,
     ) -> Outcome:
         """Run source in a fork, after `program.script.IMPORTS`, and collect its variable `result`."""
         task = {"sections": sections, "data": data or {}, "path": self.settings.path}
         task["scratch"] = self.settings.scratch
-        return self._perform(task | {"trace": trace, "lift": lift, "full_exit": full_exit}, timeout)
+        return self._perform(
+            task | {"trace": trace, "watch": watch, "lift": lift, "full_exit": full_exit}, timeout
+        )
 
     def run_fresh(
         self,

@@ -30,12 +30,17 @@ class Outcome:
     phase: str = ""  # the last `Phase` that began
     log: str = ""  # the end of standard output and error, with any traceback
     seconds: float = 0  # of CPU time
-    result: Value = None
+    results: tuple[Value, ...] = ()  # one for each section that left a `result`
     signal: str = ""
     stack: tuple[str, ...] = ()  # native frames at a signal or a limit, innermost first
     module: Program | None = None  # `mod` at the end, where it was asked for
     # Where traced: (name, None) as a pass begins, and (name, whether it changed the module) as it ends.
     passes: tuple[tuple[str, bool | None], ...] = ()
+    changes: tuple[bool, ...] = ()  # where watched: whether each section that left a `mod` changed it
+
+    @property
+    def result(self) -> Value:
+        return self.results[-1] if self.results else None
 
     @staticmethod
     def from_reply(reply: dict[str, Any]) -> Outcome:
@@ -46,9 +51,14 @@ class Outcome:
             status = Status.KILLED if -code in _SENT_FROM_OUTSIDE else Status.SIGNAL
         else:
             status = Status.ERROR if code else Status.OK
-        fields = ("phase", "log", "seconds", "result", "stack", "module", "passes")
+        fields = ("phase", "log", "seconds", "results", "stack", "module", "passes", "changes")
         name = signal.Signals(-code).name if status is Status.SIGNAL else ""
         return Outcome(status, signal=name, **{key: from_plain(reply[key]) for key in fields if key in reply})
+
+    @property
+    def complaint(self) -> str:
+        """The last thing that it said."""
+        return self.signal or self.log.strip().rpartition("\n")[2].strip() or "it was killed"
 
     @property
     def running_passes(self) -> list[str]:

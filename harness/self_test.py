@@ -24,6 +24,12 @@ SIMPLEST_CASE = Case(
 )
 
 
+def problem_with(worker: Worker, case: Case, config: Config) -> str:
+    """Why the case does not get through the config, or nothing."""
+    outcome = worker.run(case, config)
+    return "" if outcome.status is Status.OK else outcome.complaint
+
+
 def executor_problems(worker: Worker) -> dict[str, str]:
     """Why each executor that cannot add two vectors cannot. Raises `BrokenToolchain` if none can."""
     if "llvm" not in worker.build.targets:
@@ -34,7 +40,7 @@ def executor_problems(worker: Worker) -> dict[str, str]:
         if outcome.status in (Status.TIMEOUT, Status.MEMORY):
             raise BrokenToolchain(f"Even adding two vectors passes the limit that --{outcome.status} sets.")
         if outcome.status is not Status.OK:
-            problems[executor] = outcome.signal or outcome.log.strip().rpartition("\n")[2] or "it was killed"
+            problems[executor] = outcome.complaint
         elif not np.array_equal(outcome.result, _INPUT + _INPUT):
             problems[executor] = f"[1, 2] + [1, 2] gives {outcome.result}"
     if len(problems) == len(EXECUTORS):

@@ -11,7 +11,9 @@ from minimizer.examiner import Examiner
 from oracles.cause import Workaround
 from oracles.signature import Signature
 from oracles.verdict import Failure
-from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Step, can_execute
+from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case, Config, Step, can_execute
+from program.gradients import differentiates
+from program.passes import is_legal
 
 # These run other passes, check their work or lower every operator, so a failure inside them blames nobody.
 _BYSTANDERS = ("sequential", "InferType", "LowerTE", "LowerTensorExpr", "LabelOps")
@@ -52,7 +54,12 @@ def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
     sequences = dict.fromkeys([(last,), (*earlier, last)])
     return [
         case.configured(
-            executor=None, steps=tuple(map(Step.builtin, names)), sequential=len(names) > 1, targeted=targeted
+            executor=None,
+            steps=tuple(map(Step.builtin, names)),
+            sequential=len(names) > 1,
+            targeted=targeted,
+            exported=False,
+            twice=False,
         )
         for names in sequences
         for targeted in (False, True)
@@ -110,13 +117,17 @@ def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaroun
 def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[Signature, Config]]:
     """Try the case on each executor that takes it, at each level. Also gives the other failures seen."""
     executors = [
-        name for name in dict.fromkeys((*EXECUTORS, config.executor)) if can_execute(name, case.program)
+        name for name in dict.fromkeys((*PLAIN_EXECUTORS, config.executor)) if can_execute(name, case.program)
     ]
     variants = [
         replace(config, executor=executor, opt_level=level)
         for executor in ([name for name in executors if name] if config.executor else [None])
         for level in OPT_LEVELS
     ]
+    if config.steps and is_legal(config, case.program):
+        variants = [variant for variant in variants if is_legal(variant, case.program)]
+    if config.exported or differentiates(config):  # not every executor can do that
+        variants = [variant for variant in variants if variant.executor == config.executor]
 
     def first_trouble(variant: Config, worker: Worker) -> Failure | Outcome | None:
         results = (examiner.examine(case, variant, worker) for _ in range(examiner.tries))

@@ -15,6 +15,7 @@ from minimizer.subject import Subject
 from program.case import Case, Value, can_execute
 from program.editing import Editor
 from program.operators.spec import Undefined
+from program.passes import is_legal
 from program.script import Script
 
 Candidate = Case | Editor
@@ -109,6 +110,10 @@ class Driver:
                 old.executor, self.best.program
             ):
                 return False
+        if not is_legal(subject.case.config, subject.program) and is_legal(
+            self.best.case.config, self.best.program
+        ):
+            return False
         if subject.program is self.best.program and subject.case.inputs is self.best.case.inputs:
             return True
         if (asked := offloaded(subject.program)) and not asked <= offloaded(self.best.program):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -28,6 +29,7 @@ R = TypeVar("R")
 
 # Past these, the reference's bounds are slow to derive and too wide to decide anything.
 _LARGEST_FOR_REFERENCE = 40, 200_000  # calls, elements
+_WORKS: weakref.WeakKeyDictionary[Worker, dict[Config, bool]] = weakref.WeakKeyDictionary()
 
 
 class Examiner:
@@ -41,7 +43,6 @@ class Examiner:
         self.full_exit = False
         self.shortcuts: list[Shortcut] = []
         self.origin: Config | None = None  # the config that the failure came with
-        self._works: dict[Config, bool] = {}
 
     @property
     def seconds(self) -> float:
@@ -56,7 +57,13 @@ class Examiner:
         outcome = worker.run(case, config, timeout=self.timeout, full_exit=self.full_exit, **options)
         reference = Reference(case)
         baseline = None
-        if outcome.result is not None and case.tolerance and case.configs[1:] and not can_decide(reference):
+        if (
+            config.gives_values
+            and outcome.results
+            and case.tolerance
+            and case.configs[1:]
+            and not can_decide(reference)
+        ):
             baseline = worker.run(case, case.configs[1]).result
         return judge(Trial(config, outcome, reference, baseline)) or outcome
 
@@ -109,8 +116,8 @@ class Examiner:
         # Under a config that fails on every program, a reproducer would still fail once its fault is fixed.
         if (
             self.origin
-            and not self._works_at_all(case.config, worker)
-            and self._works_at_all(self.origin, worker)
+            and not self.works_at_all(case.config, worker)
+            and self.works_at_all(self.origin, worker)
         ):
             return None
         # One wrong result looks like another. What passed must still pass, or the cause has changed.
@@ -118,11 +125,14 @@ class Examiner:
             return failure if all(self.passes(case, config, worker) for config in case.configs[1:2]) else None
         return failure
 
-    def _works_at_all(self, config: Config, worker: Worker) -> bool:
+    def works_at_all(self, config: Config, worker: Worker | None = None) -> bool:
+        """Whether the config's executor takes the simplest program."""
+        worker = worker or self.worker
         bare = Config(config.executor, config.opt_level, disabled=config.disabled, required=config.required)
-        if bare not in self._works:
-            self._works[bare] = bare.executor is None or worker.run(SIMPLEST_CASE, bare).status is Status.OK
-        return self._works[bare]
+        known = _WORKS.setdefault(worker, {})
+        if bare not in known:
+            known[bare] = bare.executor is None or worker.run(SIMPLEST_CASE, bare).status is Status.OK
+        return known[bare]
 
     def retype(self, case: Case) -> Case | None:
         script = Script(case)

@@ -81,9 +81,12 @@ class Investigation:
             self.driver.attempt(keep_only(best, {index}) for index in likely)
 
     def blame(self) -> None:
-        self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
+        if not self.origin.ill_typed:
+            self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
 
     def survey(self) -> None:
+        if self.origin.ill_typed:
+            return
         config = self._whole_config()
         self.grid, self.companions = culprit.survey(self.examiner, self.case, config)
         if self.workaround is None and not config.steps:
@@ -101,15 +104,19 @@ class Investigation:
         return any(self.fresh_runs)
 
     def cause(self) -> Cause:
-        failing = tuple((executor, level) for executor, level, cell in self.grid if cell == Cell.FAILS)
-        seen = ((self.origin.executor or "", self.origin.opt_level),)
-        trigger = Trigger.of(self.case, tuple(dict.fromkeys(failing + seen)))
+        configs: tuple[tuple[str, int], ...] = ()
+        extras = self.case.config.extras
+        if self.origin.executor and not extras & self.origin.extras:
+            failing = [(executor, level) for executor, level, cell in self.grid if cell == Cell.FAILS]
+            configs = tuple(dict.fromkeys([*failing, (self.origin.executor, self.origin.opt_level)]))
+            extras = extras or frozenset(filter(None, [self.culprit]))
+        trigger = Trigger.of(self.case, configs, extras)
         return Cause(self.signature, trigger, self.culprit, self.workaround, tuple(self.companions))
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker
         what = wording.subject(case.program)
-        if cause.trigger.fits_any_program and case.config.executor:
+        if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
             what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
         # A config that refuses even the simplest program lacks no feature: it is broken.
         is_broken = self.signature.kind == FailureKind.UNSUPPORTED and cause.trigger.fits_any_program
@@ -117,7 +124,7 @@ class Investigation:
         actual, output = wording.actual_behavior(failure, worker.settings.timeout, worker.settings.memory)
         return Report(
             id=cause.id.replace(self.signature.kind, kind),
-            title=wording.title(what, failure, self.culprit),
+            title=wording.title(what, failure, self.culprit, case),
             kind=str(kind),
             pattern=pattern(self.signature, failure.outcome),
             reproducer=reproducer(case, failure, worker),
@@ -250,7 +257,11 @@ class Investigation:
         if self.workaround:
             return wording.workaround_text(self.workaround)
         passing = [(executor, level) for executor, level, cell in self.grid if cell == Cell.PASSES]
-        if not passing or self.origin.executor is None:
+        if (
+            not passing
+            or self.origin.executor is None
+            or (self.case.config.executor is None and self.origin.steps)
+        ):
             return ""
         executor, level = min(
             passing, key=lambda pair: (pair[0] != self.origin.executor, pair[0] == "debug", -pair[1])

@@ -41,6 +41,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         sum(call.attrs_type is not None for call in calls),
         sum(len(node.attrs) for node in nodes),
         sum(tensor.shape.count(None) for tensor in sources),
+        sum(tensor.shape.count(0) for node in nodes for tensor in tensors(node.type)),
         sum(_rank(dtype, DTYPES) for dtype in (*(t.dtype for t in sources), *_named_dtypes(calls))),
         sum(array.size for array in values),
         sum(abs(array.ndim - 1) for array in values),
@@ -81,7 +82,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
     return (
         config.executor is not None,
         len(config.steps),
-        config.sequential + config.targeted,
+        config.sequential + config.targeted + config.exported + config.twice + config.checked,
         len(config.bound),
         config.target != "llvm",
         len(config.disabled) + len(config.required) + len(config.options),

@@ -7,6 +7,7 @@ import math
 import os
 import re
 import tempfile
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,8 @@ from oracles.tvm_text import last_words, parse_error
 from oracles.values import Difference
 from oracles.verdict import Failure
 from program.case import Case
-from program.printer import Arrays
+from program.flaws import flaw
+from program.printer import FROM_BFLOAT16, Arrays
 from program.script import Script, standalone
 
 _START_UP = 30  # seconds that a fresh interpreter gets for its imports
@@ -34,6 +36,14 @@ import threading
 watchdog = threading.Timer({seconds:g}, lambda: (print("TIMEOUT", flush=True), os._exit(1)))
 watchdog.daemon = True
 watchdog.start()"""
+
+_MUST_BE_REFUSED = """\
+try:
+{body}
+except Exception as refusal:
+    print(refusal)
+else:
+    raise AssertionError("TVM builds a module in which {flaw}")"""
 
 _MEMORY_WATCHDOG = """\
 import resource
@@ -97,6 +107,12 @@ def reproducer(case: Case, failure: Failure, worker: Worker) -> Reproducer:
     if not failure.signature.early_phase:
         execution = [source for _, source in script.execution(case.config)]
         blocks.append("\n".join([copy] * failure.by_baseline + execution))
+    if case.config.ill_typed:
+        blocks[2:] = [
+            _MUST_BE_REFUSED.format(
+                body=textwrap.indent("\n".join(blocks[2:]), "    "), flaw=flaw(case.program)
+            )
+        ]
     if failure.difference:
         blocks.append(
             _comparison(failure.difference, script.arrays, case.tolerance if failure.by_baseline else None)
@@ -106,6 +122,8 @@ def reproducer(case: Case, failure: Failure, worker: Worker) -> Reproducer:
 
 def _comparison(difference: Difference, arrays: Arrays, baseline: tuple[float, float] | None) -> str:
     path = "".join(f"[{position}]" for position in difference.path)
+    if difference.aspect == "type":
+        return "np.testing.assert_equal(result[1], result[0])"
     if difference.aspect == "structure":
         fields = len(difference.expected) if isinstance(difference.expected, tuple) else None
         length = f'None if hasattr(result{path}, "dtype") else len(result{path})'
@@ -113,10 +131,14 @@ def _comparison(difference: Difference, arrays: Arrays, baseline: tuple[float, f
     actual, expected = f"result{path}.numpy()", difference.expected.array
     if difference.aspect != "values":
         wanted = expected.shape if difference.aspect == "shape" else f'"{expected.dtype}"'
-        return f"np.testing.assert_equal({actual}.{difference.aspect}, {wanted})"
+        return f"np.testing.assert_equal(result{path}.{difference.aspect}, {wanted})"
+    other, helper = f"baseline{path}.numpy()", ""
+    if difference.actual.dtype.name == "bfloat16":
+        actual, other, helper = f"floats(result{path})", f"floats(baseline{path})", f"{FROM_BFLOAT16}\n"
+        expected = expected.astype(np.float32)
     if baseline:
         tolerances = f"rtol={baseline[0]:g}, atol={baseline[1]:g}"
-        return f"np.testing.assert_allclose({actual}, baseline{path}.numpy(), {tolerances})"
+        return f"{helper}np.testing.assert_allclose({actual}, {other}, {tolerances})"
     radius, excess = difference.radius, difference.errors
     # One tolerance must serve all the elements compared. Where none can, compare only the worst.
     if radius.any() and not _rounded_up(radius.max()) < excess.max():
@@ -129,7 +151,7 @@ def _comparison(difference: Difference, arrays: Arrays, baseline: tuple[float, f
     check = f"assert_array_equal({actual}, expected)"
     if radius.any():
         check = f"assert_allclose({actual}, expected, rtol=0, atol={_rounded_up(radius.max()):.2g})"
-    return f"expected = {arrays.spell(expected)}\nnp.testing.{check}"
+    return f"{helper}expected = {arrays.spell(expected)}\nnp.testing.{check}"
 
 
 def _rounded_up(radius: float) -> float:
@@ -150,7 +172,7 @@ def fails_alike(fresh: Outcome, signature: Signature) -> bool:
     if signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED):
         found = sign(fresh)
         return found is not None and (found.check, found.site) == (signature.check, signature.site)
-    if signature.kind == FailureKind.MISMATCH:
+    if signature.kind in (FailureKind.MISMATCH, FailureKind.ACCEPTS_INVALID):
         return parse_error(fresh.log).type == "AssertionError"
     return re.search(pattern(signature, fresh), fresh.log) is not None
 
@@ -160,7 +182,7 @@ def pattern(signature: Signature, outcome: Outcome) -> str:
     match signature.kind:
         case FailureKind.HANG:
             return "TIMEOUT"
-        case FailureKind.MISMATCH | FailureKind.MEMORY:
+        case FailureKind.MISMATCH | FailureKind.MEMORY | FailureKind.ACCEPTS_INVALID:
             return "AssertionError"
         case FailureKind.CRASH:
             # Corrupted memory ends a process in more than one way.

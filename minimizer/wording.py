@@ -13,7 +13,9 @@ from oracles.trigger import ANY_OPERATOR
 from oracles.tvm_text import functions_in, last_words, parse_error, without_local_paths
 from oracles.values import Difference
 from oracles.verdict import Failure
-from program.case import Case
+from program.case import Case, Config
+from program.flaws import flaw
+from program.gradients import differentiates
 from program.ir import Kind, Node, Program
 from program.operators import registry
 from program.operators.spec import literal
@@ -60,6 +62,8 @@ def subject(program: Program) -> str:
         and all(t.is_static for t in _operands(program, calls[0]))
     ):
         return f"{text} of a scalar"
+    if any(0 in tensor.shape for tensor in types):
+        return f"{text} with an empty tensor"
     if not all(tensor.is_static for tensor in types):
         return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
     # Where nothing else is particular, it is the shape.
@@ -116,12 +120,15 @@ def complaint(failure: Failure) -> str:
     return textwrap.shorten(gist, _LONGEST_GIST, placeholder=" …")
 
 
-def title(what: str, failure: Failure, culprit: str | None) -> str:
-    signature = failure.signature
+def title(what: str, failure: Failure, culprit: str | None, case: Case | None = None) -> str:
+    signature, config = failure.signature, case.config if case else Config()
+    if case and config.ill_typed:
+        what = f"{case.program.operators[0]}, where {flaw(case.program)},"
     match signature.kind:
         case FailureKind.MISMATCH:
-            wrong = {"values": "wrong values", "structure": "a result of the wrong structure"}
-            symptom = f"gives {wrong.get(signature.check, f'the wrong {signature.check}')}"
+            symptom = _wrongness(config, failure)
+        case FailureKind.ACCEPTS_INVALID:
+            symptom = "passes type inference and is built"
         case FailureKind.CRASH:
             where = f" in {signature.site.removeprefix('tvm::')}" if signature.site else ""
             symptom = f"crashes with {failure.outcome.signal}{where}"
@@ -133,18 +140,39 @@ def title(what: str, failure: Failure, culprit: str | None) -> str:
             symptom = "becomes ill-typed during compilation"
         case _:
             symptom = f"fails: {complaint(failure)}"
-    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+    after = " after export and reload" * config.exported
+    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}{after}"
+
+
+def _wrongness(config: Config, failure: Failure) -> str:
+    aspect, path = failure.signature.check, failure.difference.path if failure.difference else ()
+    wrong = {"values": "wrong values", "structure": "a result of the wrong structure"}.get(
+        aspect, f"the wrong {aspect}"
+    )
+    if config.twice and path[:1] != (0,):
+        return "overwrites its input" if path[:1] == (2,) else f"gives {wrong} on a second run"
+    if differentiates(config) and path[:1] == (1,):
+        return "has a wrong gradient" if aspect == "values" else f"has a gradient of {wrong}"
+    return "changes its type" if aspect == "type" else f"gives {wrong}"
 
 
 def expected_behavior(case: Case, failure: Failure) -> str:
     difference = failure.difference
+    if case.config.ill_typed:
+        return f"TVM should refuse the module with a type error, since {flaw(case.program)}."
     if difference is None:
         if failure.signature.early_phase:
             return "TVM should accept the module, or refuse it with a type error."
         goal = "compile and run" if case.config.executor else "get through the passes"
         return f"The module passes type inference, so it should {goal}."
     source = "the documented meaning of the operators, computed with NumPy"
-    if failure.by_baseline:
+    if difference.aspect == "type":
+        source = "of the type that the module had before"
+    elif case.config.twice and difference.path[:1] == (2,):
+        return f"The input should stay as it was:\n\n```\n{_shown(difference, difference.expected)}\n```"
+    elif differentiates(case.config) and difference.path[:1] == (1,):
+        source = "the slope of the sum of the outputs, computed by finite differences (0 where not computed)"
+    elif failure.by_baseline:
         source = f"what {case.configs[1]} gives"
     return f"The result should be {source}:\n\n```\n{_shown(difference, difference.expected)}\n```"
 
@@ -157,6 +185,8 @@ def actual_behavior(failure: Failure, timeout: float, memory: int) -> tuple[str,
     when = {Phase.RUN: "while running", Phase.EXIT: "at exit", Phase.COMPILE: "while compiling"}
     during = when.get(outcome.phase, "")  # type: ignore[call-overload]
     match failure.signature.kind:
+        case FailureKind.ACCEPTS_INVALID:
+            return "It passes type inference and is built, with no error.", ""
         case FailureKind.CRASH:
             sentence = f"The process dies of {outcome.signal} {during}"
         case FailureKind.HANG:
@@ -192,10 +222,13 @@ def workaround_text(workaround: Workaround) -> str:
 
 def _shown(difference: Difference, value: object) -> str:
     array = getattr(value, "array", value)
+    if isinstance(array, str):
+        return array
     if not isinstance(array, np.ndarray):
         return f"a tuple of {len(array)}" if isinstance(array, tuple) else "no tensor"
     if difference.aspect != "values":
         return f"{difference.aspect} {getattr(array, difference.aspect)}"
+    array = array.astype(np.float32) if array.dtype.name == "bfloat16" else array
     flat = array.ravel() if array.ndim > 2 else array
     text = np.array2string(flat, threshold=64, separator=", ", max_line_width=100, floatmode="unique")
     return f"{text}  (flattened)" if array.ndim > 2 and array.size > 1 else text

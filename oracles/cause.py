@@ -42,15 +42,21 @@ class Cause:
         signature = self.signature
         identity: list[object] = [signature.check, signature.site]
         if not signature.names_cause:
-            identity += [self.culprit, sorted(self.trigger.widened.nodes)]
+            identity += [self.culprit, sorted(self.trigger.widened.nodes), *sorted(self.trigger.modes)]
         return f"{signature.kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"
 
     def explains(self, new: Cause) -> bool:
         """Whether one patch would probably fix both. In doubt it says yes, since duplicates cost trust."""
         if self.signature.names_cause and self.signature == new.signature:
             return True
-        if self.trigger.fits_any_program or new.trigger.fits_any_program:
-            return self.trigger.is_like(new.trigger) and set(new.trigger.configs) <= set(self.trigger.configs)
+        old, other = self.trigger, new.trigger
+        if old.modes != other.modes:
+            return False
+        if old.fits_any_program or other.fits_any_program:
+            is_within = set(other.configs) <= set(old.configs) and (
+                other.configs or self.culprit == new.culprit
+            )
+            return old.is_like(other) and bool(is_within)
         return _brings_about(self, new) or _brings_about(new, self)
 
     def explained_by(self, known: Mapping[str, Cause]) -> str | None:

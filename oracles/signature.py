@@ -23,6 +23,7 @@ class FailureKind(StrEnum):
     HANG = "hang"
     MEMORY = "memory"
     UNSUPPORTED = "unsupported"
+    ACCEPTS_INVALID = "accepts-invalid"
 
 
 # Containers, visitors and expression builders notice faults that lie in their callers.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import networkx as nx
 from networkx.algorithms.isomorphism import DiGraphMatcher
 
-from program.case import Case, Config
+from program.case import MODES, Case, Config
 from program.ir import Kind, Node, Program
 from program.operators import family, registry
 from program.serial import storable
@@ -31,15 +31,17 @@ class Trigger:
     nodes: tuple[tuple[str, ...], ...]
     edges: tuple[tuple[int, int], ...]
     configs: tuple[tuple[str, int], ...]  # the (executor, opt level) pairs that fail
+    extras: tuple[str, ...] = ()  # any config that has all of these among its own fails too
 
     @staticmethod
-    def of(case: Case, configs: tuple[tuple[str, int], ...]) -> Trigger:
+    def of(case: Case, configs: tuple[tuple[str, int], ...], extras: Iterable[str] = ()) -> Trigger:
         graph = dataflow(case.program, case.config.bound)
         # An input tells nothing, unless it ties two calls together.
         kept = [n for n, traits in graph.nodes(data="traits") if traits or graph.out_degree(n) > 1]
         position = {node: place for place, node in enumerate(kept)}
         edges = tuple((position[source], position[user]) for source, user in graph.subgraph(kept).edges)
-        return Trigger(tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept), edges, configs)
+        nodes = tuple(tuple(sorted(graph.nodes[node]["traits"])) for node in kept)
+        return Trigger(nodes, edges, configs, tuple(sorted(extras)))
 
     @property
     def by_types(self) -> Trigger:
@@ -104,7 +106,17 @@ class Trigger:
         return sorted(self.widened.nodes) == sorted(other.widened.nodes)
 
     def applies_to(self, config: Config) -> bool:
-        return (config.executor, config.opt_level) in self.configs
+        executor = "graph" if config.executor == "aot" else config.executor  # they run the same passes
+        pairs = {(config.executor, config.opt_level), (executor, config.opt_level)}
+        return self.is_asked_for(config) or not (config.ill_typed or pairs.isdisjoint(self.configs))
+
+    def is_asked_for(self, config: Config) -> bool:
+        """Whether the config's own steps or modes bring the fault, so that no pass setting avoids it."""
+        return bool(self.extras) and config.extras.issuperset(self.extras)
+
+    @property
+    def modes(self) -> set[str]:
+        return set(MODES).intersection(self.extras)
 
     def find(self, graph: nx.DiGraph) -> list[int] | None:
         """The nodes of one match in a program's `dataflow`."""
@@ -174,6 +186,8 @@ def _traits(program: Program, node: Node) -> Iterator[str]:
             yield from (f"{role} {trait}" for trait in _dtype_traits(tensor.dtype))
             if not tensor.is_static:
                 yield f"{role} dynamic"
+            if 0 in tensor.shape:
+                yield f"{role} empty"
     spec = registry().get(node.name)
     for data in operands[spec.data if spec else 0 :][:1] if node.name != ANY_OPERATOR else ():
         yield from (f"rank>={rank}" for rank in range(2, len(data.shape) + 1)) if data.shape else ["rank=0"]

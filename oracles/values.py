@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from oracles.lossy import allowing_for
+from oracles.lossy import allowing_for, may_change_dtypes
 from program.case import Case, Config, Value
-from program.estimate import QUICK, Caution, Estimate
-from program.evaluator import Evaluation, evaluate
+from program.estimate import QUICK, THOROUGH, Caution, Estimate, leaves
+from program.evaluator import Evaluation, evaluate, exact
+from program.gradients import differentiates, gradients
 from program.types import FLOATS, float_limits, is_float, tensors
 
 
@@ -19,7 +21,7 @@ from program.types import FLOATS, float_limits, is_float, tensors
 class Difference:
     """The first output that is wrong."""
 
-    aspect: Literal["structure", "shape", "dtype", "values"]
+    aspect: Literal["structure", "shape", "dtype", "values", "type"]
     path: tuple[int, ...]  # through the result's tuples
     expected: Any
     actual: Value
@@ -37,19 +39,23 @@ class Difference:
         return np.where(np.asarray(self.wrong), np.where(np.isnan(distance), np.inf, distance), -1)
 
 
-def differences(expected: Any, actual: Value, path: tuple[int, ...] = ()) -> Iterator[Difference]:
+def differences(
+    expected: Any, actual: Value, path: tuple[int, ...] = (), any_float: bool = False
+) -> Iterator[Difference]:
     """Where `actual` lies outside the estimates `expected`. Unknown elements never differ."""
     if isinstance(expected, tuple):
         if not isinstance(actual, tuple) or len(actual) != len(expected):
             yield Difference("structure", path, expected, actual)
             return
         for position, pair in enumerate(zip(expected, actual, strict=True)):
-            yield from differences(*pair, (*path, position))
+            yield from differences(*pair, (*path, position), any_float)
     elif not isinstance(expected, Estimate):
         return  # closures, references and constructors are not compared
     elif not isinstance(actual, np.ndarray):
         yield Difference("structure", path, expected, actual)
-    elif actual.dtype != expected.array.dtype:
+    elif actual.dtype != expected.array.dtype and not (
+        any_float and is_float(actual.dtype) and is_float(expected.array.dtype)
+    ):
         yield Difference("dtype", path, expected, actual)
     elif actual.shape != expected.array.shape:
         yield Difference("shape", path, expected, actual)
@@ -108,6 +114,7 @@ class Reference:
 
     def __init__(self, case: Case) -> None:
         self.case = case
+        self.was_conclusive = False  # whether the last comparison left no element open
         self._evaluations: dict[Caution, Evaluation] = {}
 
     def evaluation(self, caution: Caution = QUICK) -> Evaluation:
@@ -117,10 +124,30 @@ class Reference:
 
     def compare(self, config: Config, actual: Value) -> Difference | None:
         """A difference that no rounding explains, or None."""
-        difference = None
+        self.was_conclusive = False
+        # An infinite slope times a zero one is NaN, where the true product is zero.
+        if differentiates(config) and not all(np.isfinite(leaf).all() for leaf in leaves(actual)):
+            return None
         for caution in (QUICK, allowing_for(config)):
-            evaluation = self.evaluation(caution)
-            difference = next(differences(loosened(evaluation.result, self.case.tolerance), actual), None)
-            if difference is None or not evaluation.is_defined:
+            if not self.evaluation(caution).is_defined:
                 return None
+            expected = self._expected(config, caution)
+            difference = next(differences(expected, actual, any_float=may_change_dtypes(config)), None)
+            if difference is None:
+                break
+        results = leaves(self.evaluation(caution).result)
+        self.was_conclusive = bool(difference) or all(getattr(leaf, "is_known", True) for leaf in results)
         return difference
+
+    @cached_property
+    def _gradients(self) -> tuple[Any, ...]:
+        return gradients(self.case, self.evaluation(THOROUGH))
+
+    def _expected(self, config: Config, caution: Caution) -> Any:
+        expected = loosened(self.evaluation(caution).result, self.case.tolerance)
+        if differentiates(config):
+            expected = expected, self._gradients
+        if config.twice:
+            inputs = (exact(value) for name, value in self.case.inputs.items() if name not in config.bound)
+            expected = expected, expected, tuple(inputs)
+        return expected

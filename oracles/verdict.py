@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.outcome import Outcome, Status
+from oracles.lossy import may_change_dtypes
 from oracles.signature import FailureKind, Signature, sign
 from oracles.values import Difference, Reference, beyond_rounding, differences
 from program.case import Config, Value
+from program.flaws import flaw
+
+_DYNAMIC = re.compile(r"Any|\?")
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,16 @@ class Failure:
 
 def _ended_badly(trial: Trial) -> Failure | None:
     signature = sign(trial.outcome)
+    if trial.config.ill_typed and (
+        trial.outcome.status is Status.ERROR or not flaw(trial.reference.case.program)
+    ):
+        return None
     return Failure(signature, trial.outcome) if signature else None
 
 
 def _differs_from_reference(trial: Trial) -> Failure | None:
     """Two configs that both lie within the reference's bounds agree, so this also compares configs."""
-    if trial.outcome.result is None or trial.baseline is not None:
+    if not (trial.config.gives_values and trial.outcome.results) or trial.baseline is not None:
         return None
     return _mismatch(trial, trial.reference.compare(trial.config, trial.outcome.result))
 
@@ -47,6 +56,22 @@ def _differs_from_baseline(trial: Trial) -> Failure | None:
         return None
     expected = beyond_rounding(trial.baseline, trial.reference.case)
     return _mismatch(trial, next(differences(expected, trial.outcome.result), None))
+
+
+def _changes_type(trial: Trial) -> Failure | None:
+    if not (trial.config.checked and trial.outcome.results) or may_change_dtypes(trial.config):
+        return None
+    before, after = trial.outcome.results[0]
+    # A pass may learn the size of an `Any` dimension, or make room for other sizes.
+    is_changed = before != after and not _DYNAMIC.search(before + after)
+    return _mismatch(trial, Difference("type", (), before, after) if is_changed else None)
+
+
+def _accepts_invalid(trial: Trial) -> Failure | None:
+    is_built = trial.outcome.status is Status.OK and trial.config.executor in ("graph", "vm")
+    if trial.config.ill_typed and is_built and (words := flaw(trial.reference.case.program)):
+        return Failure(Signature(FailureKind.ACCEPTS_INVALID, words), trial.outcome)
+    return None
 
 
 def _mismatch(trial: Trial, difference: Difference | None) -> Failure | None:
@@ -60,6 +85,8 @@ ORACLES: tuple[Callable[[Trial], Failure | None], ...] = (
     _ended_badly,
     _differs_from_reference,
     _differs_from_baseline,
+    _changes_type,
+    _accepts_invalid,
 )
 
 

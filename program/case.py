@@ -9,7 +9,9 @@ from typing import Any
 from program.ir import Kind, Program
 from program.types import tensors
 
-EXECUTORS = ("graph", "vm", "debug")  # simplest first
+PLAIN_EXECUTORS = ("graph", "vm", "debug")  # simplest first
+EXECUTORS = (*PLAIN_EXECUTORS, "aot")  # it needs a C compiler
+MODES = ("checked", "exported", "twice", "ill_typed")  # the fields of a config that bring in an oracle
 OPT_LEVELS = (0, 1, 2, 3, 4)
 
 # An array, or a tuple of values.
@@ -46,6 +48,13 @@ class Config:
     checked: bool = False  # after the steps, the module must be well typed and have the type that it had
     exported: bool = False  # what was compiled is written to files and loaded again
     twice: bool = False  # it runs twice, and the result holds both results and then the inputs
+    ill_typed: bool = False  # the program has a flaw on purpose, and TVM must refuse it
+
+    @property
+    def extras(self) -> frozenset[str]:
+        """What it asks for beyond an executor and a level on the CPU: its steps, modes and target."""
+        names = {step.name for step in self.steps} | {mode for mode in MODES if getattr(self, mode)}
+        return frozenset((names | {self.target}) - {"InferType", "checked", "llvm"})
 
     @property
     def gives_values(self) -> bool:

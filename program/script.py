@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
-from program.case import Case, Config
+from program.case import Case, Config, Value
 from program.operators.spec import literal, python_call
 from program.printer import Arrays, ModulePrinter
+from program.types import TupleType, Type
 
 IMPORTS = """\
 import os
@@ -18,6 +19,7 @@ os.environ["TOPHUB_LOCATION"] = "NONE"  # no download of tuning logs
 import numpy as np
 import tvm
 from tvm import relay"""
+_INFER_TYPES = "mod = relay.transform.InferType()(mod)"
 
 
 class Phase(StrEnum):
@@ -41,34 +43,89 @@ class Script:
         return [
             (Phase.SETUP, self.case.preamble),
             (Phase.CONSTRUCT, "\n".join(self.module.lines)),
-            (Phase.CHECK, "mod = relay.transform.InferType()(mod)"),
+            (Phase.CHECK, _INFER_TYPES),
         ]
 
     def sections(self, config: Config) -> list[tuple[Phase, str]]:
         return [*self.typed_module(), *self.execution(config)]
 
     def execution(self, config: Config) -> list[tuple[Phase, str]]:
+        body = [*(statement for _, statement in statements(config)), *self._compile(config)]
+        lines = [*self._preparation(config), *_within(config, body), *_type_check(config)]
+        return [(Phase.COMPILE, "\n".join(lines)), *self.run(config, self.case.inputs)]
+
+    def stepwise(self, config: Config) -> list[tuple[Phase, str]]:
+        """The same as `sections` for a config with no executor, but each of its `statements` is a section."""
+        steps = (_within(config, [statement]) for _, statement in statements(config))
+        blocks = [self._preparation(config), *steps, _type_check(config)]
+        return [*self.typed_module(), *((Phase.COMPILE, "\n".join(lines)) for lines in blocks)]
+
+    def run(self, config: Config, inputs: Mapping[str, Value]) -> list[tuple[Phase, str]]:
+        if not config.gives_values:
+            return []
+        free = [name for name in inputs if name not in config.bound]
+        values = [self.arrays.spell(inputs[name]) for name in free]
+        opening, closing = "result = run(", ")"
+        if config.twice:
+            values = [f"tvm.nd.array({value})" for value in values]
+            opening, closing = "inputs = [", "]\nresult = run(*inputs), run(*inputs), inputs"
+        call = opening + ", ".join(values)
+        if len(call) >= 100:
+            listed = (
+                f"    {value},  # {literal(name)[1:-1]}" for name, value in zip(free, values, strict=True)
+            )
+            call = "\n".join([opening, *listed, ""])
+        lines = (call + closing).split("\n")
+        # The debug executor builds its kernels as it runs.
+        return [(Phase.RUN, "\n".join(_within(config, lines) if config.executor == "debug" else lines))]
+
+    def _preparation(self, config: Config) -> list[str]:
         lines = []
         if config.bound:
             lines.append(f"params = {self._values(config.bound)}")
             lines.append('mod["main"] = relay.build_module.bind_params_by_name(mod["main"], params)')
-            lines.append("mod = relay.transform.InferType()(mod)")
-        if body := [*_steps(config), *_compile(config)]:
-            lines += [f"with {_context(config)}:", *(f"    {line}" for line in body)]
-        sections = [(Phase.COMPILE, "\n".join(lines))]
-        if config.gives_values:
-            free = [name for name in self.case.inputs if name not in config.bound]
-            values = [self.arrays.spell(self.case.inputs[name]) for name in free]
-            call = f"result = run({', '.join(values)})"
-            if len(call) > 100:
-                listed = (
-                    f"    {value},  # {literal(name)[1:-1]}" for name, value in zip(free, values, strict=True)
-                )
-                call = "\n".join(["result = run(", *listed, ")"])
-            if config.executor == "debug":  # it builds its kernels as it runs
-                call = f"with {_context(config)}:\n    " + call.replace("\n", "\n    ")
-            sections.append((Phase.RUN, call))
-        return sections
+            lines.append(_INFER_TYPES)
+        return lines + ['type_before = mod["main"].checked_type'] * config.checked
+
+    def _compile(self, config: Config) -> list[str]:
+        target = f"target={literal(config.target)}"
+        build = {"graph": f"relay.build(mod, {target})", "vm": f"relay.vm.compile(mod, {target})"}
+        if config.executor is None:
+            return []
+        if config.exported and config.executor in build:
+            return [f"built = {build[config.executor]}", *self._reloading(config.executor)]
+        if not config.runs and config.executor in build:
+            return [build[config.executor]]
+        return [f"run = relay.create_executor({literal(config.executor)}, mod=mod, {target}).evaluate()"]
+
+    def _reloading(self, executor: str) -> list[str]:
+        lines = [
+            "folder = tvm.contrib.utils.tempdir()",
+            f'built{".mod" * (executor == "vm")}.export_library(folder / "built.so")',
+            'loaded = tvm.runtime.load_module(folder / "built.so")',
+        ]
+        if executor == "vm":
+            return [*lines, "run = tvm.runtime.vm.VirtualMachine(loaded, tvm.cpu()).run"]
+        positions = itertools.count()
+
+        def outputs(type_: Type | None) -> str:
+            if isinstance(type_, TupleType):
+                return f"[{', '.join(map(outputs, type_.fields))}]"
+            return f"outputs[{next(positions)}]"
+
+        program = self.case.program
+        return [
+            *lines,
+            'module = tvm.contrib.graph_executor.GraphModule(loaded["default"](tvm.cpu()))',
+            "",
+            "def run(*inputs):",
+            "    for position, value in enumerate(inputs):",
+            "        module.set_input(position, value)",
+            "    module.run()",
+            "    outputs = [module.get_output(i).copyto(tvm.cpu()) for i in range(module.get_num_outputs())]",
+            f"    return {outputs(program.nodes[program.result].type)}",
+            "",
+        ]
 
     def _values(self, names: tuple[str, ...]) -> str:
         items = (f"    {literal(name)}: {self.arrays.spell(self.case.inputs[name])}," for name in names)
@@ -86,23 +143,23 @@ def _context(config: Config) -> str:
     return f"{context}, tvm.target.Target({literal(config.target)})" if config.targeted else context
 
 
-def _steps(config: Config) -> Iterator[str]:
-    for are_passes, steps in itertools.groupby(config.steps, lambda step: step.is_pass):
-        sources = [step.source for step in steps]
+def _within(config: Config, body: list[str]) -> list[str]:
+    return [f"with {_context(config)}:", *(f"    {line}".rstrip() for line in body)] if body else []
+
+
+def statements(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The lines that apply the config's steps, each with the names of the steps in it."""
+    for are_passes, group in itertools.groupby(config.steps, lambda step: step.is_pass):
+        steps = list(group)
         if are_passes and config.sequential:
-            sources = [f"tvm.transform.Sequential([{', '.join(sources)}])"]
-        yield from (f"mod = {source}{'(mod)' * are_passes}" for source in sources)
+            listed = ", ".join(step.source for step in steps)
+            yield tuple(step.name for step in steps), f"mod = tvm.transform.Sequential([{listed}])(mod)"
+        else:
+            yield from (((step.name,), f"mod = {step.source}{'(mod)' * are_passes}") for step in steps)
 
 
-def _compile(config: Config) -> list[str]:
-    target = f"target={literal(config.target)}"
-    if config.executor is None:
-        return []
-    if not config.runs and config.executor == "graph":
-        return [f"relay.build(mod, {target})"]
-    if not config.runs and config.executor == "vm":
-        return [f"relay.vm.compile(mod, {target})"]
-    return [f"run = relay.create_executor({literal(config.executor)}, mod=mod, {target}).evaluate()"]
+def _type_check(config: Config) -> list[str]:
+    return [_INFER_TYPES, 'result = str(type_before), str(mod["main"].checked_type)'] * config.checked
 
 
 def standalone(blocks: list[str], arrays: Arrays, data_file: str = "data.npz") -> str:

@@ -11,14 +11,17 @@ from fuzzer.options import EnvironmentFault, python_option
 @python_option
 def doctor(python: str) -> None:
     """Say which TVM would be tested and what it can do, or what is wrong with it."""
+    from fuzzer.probing import export_problem, pass_problems
     from harness.client import BrokenToolchain, Worker, WorkerSettings
     from harness.self_test import executor_problems
     from program.case import EXECUTORS
     from program.operators import registry
+    from program.passes import passes
 
     try:
         with Worker(WorkerSettings(python)) as worker:
             build, problems = worker.build, executor_problems(worker)
+            no_export, no_pass = export_problem(worker), pass_problems(worker, passes())
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
     missing = [name for name in registry() if name not in build.operators]
@@ -29,6 +32,9 @@ def doctor(python: str) -> None:
             name: f"broken, so skipped: {problems[name]}" if name in problems else "works"
             for name in EXECUTORS
         },
+        "Export": f"broken, so skipped: {no_export}" if no_export else "works",
+        "Passes": f"{len(passes()) - len(no_pass)} are drawn",
+        **{name: f"broken, so skipped: {problem}" for name, problem in no_pass.items()},
         "Operators": f"{len(build.operators)} registered, {len(registry()) - len(missing)} of them generated",
         "Skipped": f"this build lacks {', '.join(missing)}" if missing else "",
         "Code generators": ", ".join(build.targets),
@@ -36,4 +42,4 @@ def doctor(python: str) -> None:
     click.echo(build)
     for name, text in rows.items():
         if text:
-            click.echo(textwrap.fill(text, 100, initial_indent=f"  {name:<17}", subsequent_indent=" " * 19))
+            click.echo(textwrap.fill(text, 100, initial_indent=f"  {name:<16} ", subsequent_indent=" " * 19))

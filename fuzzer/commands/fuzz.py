@@ -23,8 +23,14 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @click.option("--ops", type=Listed(), metavar="GLOBS", help="Only these operators, such as 'nn.conv*,add'.")
 @click.option("--skip-ops", type=Listed(), metavar="GLOBS", help="None of these operators.")
 @click.option("--dtypes", type=Listed(), help="Only these dtypes, such as float16,int8.")
-@click.option("--executors", type=Listed(), help="Some of graph, vm and debug.")
+@click.option("--executors", type=Listed(), help="Some of graph, vm, debug and aot.")
 @click.option("--opt-levels", type=Listed(), help="Some of 0 to 4.")
+@click.option(
+    "--passes",
+    type=Listed(),
+    help="Give every program some of these passes, such as 'Fold*,ConvertLayout', or none.",
+)
+@options.plugin_option
 @options.timeout_option
 @options.memory_option
 def fuzz(
@@ -35,12 +41,16 @@ def fuzz(
     python: str,
     timeout: float,
     memory: float,
+    plugin: tuple[Path, ...],
     **aim: Any,
 ) -> None:
     """Generate programs, run them, and write a report for each fault found."""
     deadline = time.monotonic() + length
     from fuzzer.aiming import parse_aim
     from fuzzer.launch import run_campaign
+    from fuzzer.plugin import load_plugins
     from harness.client import WorkerSettings
 
-    run_campaign(out, deadline, jobs, seed, WorkerSettings(python, timeout, int(memory)), parse_aim(**aim))
+    plugins = load_plugins(plugin)
+    settings = WorkerSettings(python, timeout, int(memory))
+    run_campaign(out, deadline, jobs, seed, settings, parse_aim(**aim, plugins=plugins), plugins)

@@ -7,6 +7,8 @@ from typing import Any
 import tvm
 from tvm import relay
 
+from .wire import BFLOAT16_BITS
+
 _PASSING_ATTRIBUTES = ("hash", "virtual_device")
 
 
@@ -26,6 +28,11 @@ def lift_functions(functions: dict[str, Any], data_types: Any, types_only: bool 
     definitions = [lifter.definition(data) for data in data_types]
     definitions.sort(key=lambda definition: definition["name"])
     return {"@": "Program", "nodes": lifter.nodes, "functions": roots, "definitions": definitions}
+
+
+def array(tensor: Any) -> Any:
+    """A tensor's elements. TVM gives those of a bfloat16 tensor as if they were uint16."""
+    return tensor.numpy().view(BFLOAT16_BITS) if str(tensor.dtype) == "bfloat16" else tensor.numpy()
 
 
 def plain(value: Any) -> Any:
@@ -85,7 +92,7 @@ class _Lifter:
         if isinstance(e, relay.Var):
             return "var", [], {"name": str(e.name_hint)}
         if isinstance(e, relay.Constant):
-            return "const", [], {} if self.types_only else {"value": e.data.numpy()}
+            return "const", [], {} if self.types_only else {"value": array(e.data)}
         if isinstance(e, relay.Tuple):
             return "tuple", list(e.fields), {}
         if isinstance(e, relay.TupleGetItem):

@@ -30,6 +30,7 @@ def prepare() -> dict[str, Any]:
     with contextlib.suppress(Exception):
         tvm.ir.Op.get("")
     list_operators = tvm.get_global_func("ir.ListOpNames")
+    operators = sorted(str(name) for name in list_operators() if not name.startswith(("tir.", "relax.")))
     return {
         "version": tvm.__version__,
         "commit": str(info.get("GIT_COMMIT_HASH", "")),
@@ -38,9 +39,8 @@ def prepare() -> dict[str, Any]:
         "python": platform.python_version(),
         "numpy": np.__version__,
         "system": f"{platform.system()} {platform.machine()}",
-        "operators": sorted(
-            str(name) for name in list_operators() if not name.startswith(("tir.", "relax."))
-        ),
+        "operators": operators,
+        "differentiable": [name for name in operators if tvm.ir.Op.get(name).get_attr("FPrimalGradient")],
         "targets": [
             str(kind) for kind in sorted(tvm.target.Target.list_kinds()) if _exists(f"target.build.{kind}")
         ],
@@ -59,11 +59,15 @@ def perform(task: dict[str, Any], record: Record) -> None:
     sys.path[:0] = task["path"]
     if task["scratch"]:
         _prepare_for_users_code(task["scratch"])
+    fingerprint = None
     for phase, source in task["sections"]:
         record("phase", phase)
         exec(compile(source, "<repro>", "exec"), namespace)
-    if "result" in namespace:
-        record("result", to_numpy(namespace["result"]))
+        if "result" in namespace:
+            record("results", to_numpy(namespace.pop("result")))
+        if task["watch"] and "mod" in namespace:
+            before, fingerprint = fingerprint, _fingerprint(namespace["mod"])
+            record("changes", before != fingerprint)
     if task["lift"]:
         record("module", lift.lift_module(namespace["mod"], types_only=task["lift"] == "types"))
     namespace.clear()
@@ -80,18 +84,25 @@ def _prepare_for_users_code(scratch: str) -> None:
 def to_numpy(value: Any) -> Any:
     """An executor's result as arrays in nested lists. Closures and references become None."""
     if isinstance(value, tvm.nd.NDArray):
-        return value.numpy()
+        return lift.array(value)
     if isinstance(value, (list, tuple, tvm.runtime.container.ADT)):
         return [to_numpy(field) for field in value]
-    return None
+    return value if isinstance(value, str) else None
 
 
 def _fingerprint(mod: Any) -> Any:
     # The module's own attributes, such as its executor, cannot all be hashed.
     try:
-        return sorted(tvm.ir.structural_hash(function, True) for function in mod.functions.values())
+        functions = mod.functions.values()
+        return sorted((tvm.ir.structural_hash(each, True), _line_of(each)) for each in functions)
     except tvm.TVMError:
         return object()
+
+
+def _line_of(function: Any) -> int:
+    """The hash leaves out spans, and some passes change nothing else."""
+    span = getattr(getattr(function, "body", None), "span", None)
+    return getattr(span, "line", 0)
 
 
 def _trace_passes(record: Record) -> None:
@@ -101,11 +112,11 @@ def _trace_passes(record: Record) -> None:
     @tvm.instrument.pass_instrument
     class Tracer:
         def run_before_pass(self, mod: Any, info: Any) -> None:
-            record("pass", [str(info.name), None])
+            record("passes", [str(info.name), None])
             hashes.append(_fingerprint(mod))
 
         def run_after_pass(self, mod: Any, info: Any) -> None:
-            record("pass", [str(info.name), hashes.pop() != _fingerprint(mod)])
+            record("passes", [str(info.name), hashes.pop() != _fingerprint(mod)])
 
     context = tvm.transform.PassContext
     context.__init__ = functools.partialmethod(context.__init__, instruments=[Tracer()])

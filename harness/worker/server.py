@@ -16,6 +16,7 @@ from typing import IO, Any, NoReturn
 from . import limits, native, script_runner, wire
 
 _LOG_TAIL = 1 << 16
+_REPEATED = ("passes", "results", "changes")  # what a child may record more than once
 
 
 def main() -> None:
@@ -38,11 +39,15 @@ def main() -> None:
 
 
 def _fork(task: dict[str, Any], crash_site: native.CrashSite) -> dict[str, Any]:
-    with tempfile.TemporaryFile() as log, tempfile.TemporaryFile() as journal:
+    # A child that crashes cannot clear away the libraries that it exported.
+    folder = tempfile.TemporaryDirectory(prefix="relayfuzz-")
+    with tempfile.TemporaryFile() as log, tempfile.TemporaryFile() as journal, folder:
         lifeline, held = os.pipe()
         pid = os.fork()
         if pid == 0:
             os.set_inheritable(held, True)
+            if "script" not in task:
+                os.environ["TMPDIR"] = tempfile.tempdir = folder.name
             _child(task, log, journal, crash_site)
         os.close(held)
         reply = limits.supervise(pid, lifeline, task["limits"])
@@ -50,10 +55,10 @@ def _fork(task: dict[str, Any], crash_site: native.CrashSite) -> dict[str, Any]:
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL))
         reply["log"] = log.read().decode(errors="replace")
         journal.seek(0)
-        reply["passes"] = []
+        reply.update({key: [] for key in _REPEATED})
         for key, value in wire.read_all(journal):
-            if key == "pass":
-                reply["passes"].append(value)
+            if key in _REPEATED:
+                reply[key].append(value)
             else:
                 reply[key] = value
     return {**reply, **crash_site.collect()}

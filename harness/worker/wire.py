@@ -9,6 +9,8 @@ from typing import IO, Any, Iterator
 import numpy as np
 
 GREETING = b"relayfuzz worker\n"  # what precedes it is a wrapper script's own output
+# Where ml_dtypes has not taught NumPy bfloat16, its bits travel under this dtype.
+BFLOAT16_BITS = np.dtype([("bfloat16", "uint16")])
 
 
 def write(stream: IO[bytes], message: Any) -> None:
@@ -16,7 +18,8 @@ def write(stream: IO[bytes], message: Any) -> None:
 
     def describe(array: np.ndarray) -> dict[str, Any]:
         arrays.append(array)
-        return {"@array": array.dtype.name, "shape": array.shape}
+        name = "bfloat16" if array.dtype == BFLOAT16_BITS else array.dtype.name
+        return {"@array": name, "shape": array.shape}
 
     stream.write(json.dumps(message, default=describe).encode() + b"\n")
     for array in arrays:
@@ -30,7 +33,9 @@ def read(stream: IO[bytes]) -> Any:
     def load(fields: dict[str, Any]) -> Any:
         if "@array" not in fields:
             return fields
-        array = np.empty(fields["shape"], fields["@array"])
+        name = fields["@array"]
+        dtype = np.sctypeDict.get(name, BFLOAT16_BITS) if name == "bfloat16" else name
+        array = np.empty(fields["shape"], dtype)
         content = stream.read(array.nbytes)
         if len(content) < array.nbytes:
             raise EOFError

@@ -12,7 +12,7 @@ from minimizer.capture.cases import with_inputs
 from minimizer.capture.faults import Captured
 from minimizer.examiner import Examiner
 from oracles.verdict import Failure
-from program.case import EXECUTORS, Case, Config, Value, can_execute
+from program.case import PLAIN_EXECUTORS, Case, Config, Value, can_execute
 from program.editing import Editor
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate
@@ -56,7 +56,7 @@ def find_failing_config(program: Program, examiner: Examiner) -> Captured | None
     # The sizes of dynamic dimensions are guesses, and no guess can be made for a function or a data type.
     runs = all(value is not None for value in case.inputs.values())
     for level in _LEVELS:
-        for executor in (name for name in EXECUTORS if can_execute(name, case.program)):
+        for executor in (name for name in PLAIN_EXECUTORS if can_execute(name, case.program)):
             config = Config(executor, level, runs=runs)
             result = examiner.examine(case, config)
             # A config under which every program fails says nothing about this one.

@@ -30,6 +30,7 @@ DETAILS = (
     Reduction(graph.share_operands),
     Reduction(attributes.drop),
     Reduction(tensors.make_static),
+    Reduction(tensors.fill_empty),
     Reduction(tensors.plainer_dtypes),
     Reduction(tensors.drop_axes),
     Reduction(tensors.shrink_dimensions),

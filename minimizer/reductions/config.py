@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
-from program.case import EXECUTORS, OPT_LEVELS, Case
+from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case
 from program.editing import Editor
+from program.gradients import HIGHER_ORDER
 
 
 def drop_steps(subject: Subject) -> Iterator[Case]:
@@ -19,12 +20,14 @@ def drop_steps(subject: Subject) -> Iterator[Case]:
         yield case.configured(steps=tuple(step for place, step in enumerate(steps) if place not in dropped))
     yield case.configured(sequential=False)
     yield case.configured(targeted=False)
+    yield case.configured(exported=False, twice=False)
 
 
 def simplify(subject: Subject) -> Iterator[Case | Editor]:
     case, config = subject.case, subject.case.config
-    yield case.configured(executor=None)
-    yield case.configured(runs=False)
+    yield case.configured(executor=None, exported=False, twice=False)
+    yield from (case.configured(**{field: False}) for field in ("exported", "twice", "checked"))
+    yield case.configured(runs=False, twice=False)
     if config.bound:
         yield case.configured(bound=())
         yield _bind_in_place(subject)
@@ -35,8 +38,8 @@ def simplify(subject: Subject) -> Iterator[Case | Editor]:
             yield case.configured(**{field: tuple(each for each in chosen if each not in dropped)})
     if config.required:  # a higher level may run those passes anyway
         yield from (case.configured(required=(), opt_level=level) for level in OPT_LEVELS)
-    if config.executor:
-        yield from (case.configured(executor=executor) for executor in EXECUTORS)
+    if config.executor and not (config.exported or HIGHER_ORDER in config.steps):
+        yield from (case.configured(executor=executor) for executor in PLAIN_EXECUTORS)
     yield from (case.configured(opt_level=level) for level in OPT_LEVELS)
 
 

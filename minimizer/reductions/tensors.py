@@ -21,7 +21,7 @@ from program.types import TensorType, map_tensors, tensors
 
 Change = Callable[[np.ndarray], np.ndarray]
 _FEW_SOURCES = 8  # up to here, each input and constant is also tried alone
-_PLAINER = {"int8": ("int16",), "uint8": ("uint16",)}
+_PLAINER = {"int8": ("int16",), "uint8": ("uint16",), "bfloat16": ("float16",)}
 
 
 def sources(subject: Subject) -> dict[int, np.ndarray]:
@@ -37,7 +37,8 @@ def set_array(editor: Editor, index: int, array: np.ndarray) -> None:
         editor.change(index, value=array, type=type_)
         return
     if isinstance(old, TensorType) and not old.is_static and len(old.shape) == array.ndim:
-        type_ = replace(type_, shape=tuple(a and b for a, b in zip(old.shape, array.shape, strict=True)))
+        sizes = zip(old.shape, array.shape, strict=True)
+        type_ = replace(type_, shape=tuple(None if a is None else b for a, b in sizes))
     elif isinstance(old, TensorType) and not old.is_static:
         type_ = replace(type_, shape=(None,) * array.ndim)
     editor.inputs[index] = array
@@ -116,6 +117,22 @@ def _substitute(old: Any, new: Any, name: str, value: Any) -> Any:
     return new if type(value) is type(old) and value == old and "ax" not in name else value
 
 
+def fill_empty(subject: Subject) -> Iterator[Editor]:
+    """(0, 3) becomes (1, 3) or (2, 3), so that an empty tensor that stays is one that matters."""
+    arrays = sources(subject)
+    empty = [index for index, array in arrays.items() if not array.size]
+    for size in (1, 2):
+
+        def fill(array: np.ndarray, size: int = size) -> np.ndarray:
+            return array if array.size else np.ones([each or size for each in array.shape], array.dtype)
+
+        if any(0 in tensor.shape for node in subject.nodes for tensor in tensors(node.type)):
+            yield _changed(subject, fill)
+            yield _changed(subject, fill, partial(_substitute, 0, size))
+        if 1 < len(empty) <= _FEW_SOURCES:
+            yield from (_changed(subject, fill, only=[index]) for index in empty)
+
+
 def drop_axes(subject: Subject) -> Iterator[Editor]:
     """(2, 3, 4) becomes (3, 4). A scalar becomes a vector, so that one that stays is one that matters."""
     arrays = sources(subject)
@@ -125,7 +142,7 @@ def drop_axes(subject: Subject) -> Iterator[Editor]:
     for axis in range(-rank, 0):
 
         def drop(array: np.ndarray, axis: int = axis) -> np.ndarray:
-            return array.take(0, axis) if array.ndim >= max(2, -axis) and array.size else array
+            return array.take(0, axis) if array.ndim >= max(2, -axis) and array.shape[axis] else array
 
         yield _changed(subject, drop)
         yield _changed(subject, drop, partial(_without_axis, axis, rank))

@@ -14,6 +14,7 @@ from minimizer.subject import Subject
 from program.case import Case
 from program.editing import Editor
 from program.ir import Kind
+from program.types import is_float
 
 
 def constants_to_inputs(subject: Subject) -> Iterator[Editor]:
@@ -40,7 +41,9 @@ def _digits(array: np.ndarray) -> np.ndarray:
 
 
 def _rounded(decimals: int) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda array: np.round(array, decimals) + 0.0 if array.dtype.kind == "f" else array
+    return lambda array: (
+        np.round(array.astype(np.float64), decimals) + 0.0 if is_float(array.dtype) else array
+    )
 
 
 def plainer_values(subject: Subject) -> Iterator[Editor]:

@@ -15,7 +15,7 @@ import tvm
 from tvm import relay
 from tvm.contrib import graph_executor
 
-from ..lift import plain
+from ..lift import array, plain
 from ..relay_adapter import to_numpy
 from .lineage import Lineage, Lineages, Steps
 from .passes import Passes, current_places, spell
@@ -212,7 +212,7 @@ class _Hooks:
             return {name: runtime.get_input(name) for name in names if runtime.get_input_index(name) >= 0}
 
         def outputs(_: object) -> Any:
-            return [runtime.get_output(place).numpy() for place in range(runtime.get_num_outputs())]
+            return [array(runtime.get_output(place)) for place in range(runtime.get_num_outputs())]
 
         return self._run(call, getattr(runtime, "relayfuzz_job", None), inputs, outputs)
 
@@ -315,10 +315,12 @@ def _value(value: Any) -> Any:
         return [_value(field) for field in value]
     if isinstance(value, (int, float)):
         value = relay.const(value).data
-    array = value.numpy() if isinstance(value, tvm.nd.NDArray) else np.array(value)
-    if array.dtype.kind not in "biuf":
+    if isinstance(value, tvm.nd.NDArray):
+        return array(value)
+    copy = np.array(value)
+    if copy.dtype.kind not in "biuf" and copy.dtype.name != "bfloat16":
         raise TypeError(f"an input is a {type(value).__name__}")
-    return array
+    return copy
 
 
 def _flattened(value: Any) -> list[Any]:

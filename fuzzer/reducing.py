@@ -1,36 +1,28 @@
-"""The work of a campaign, as functions from plain data to plain data that can run in any process."""
+"""Reduces one failure, as a function from plain data to plain data that can run in any process."""
 
 from __future__ import annotations
 
 import contextlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from fuzzer.detours import Detour, matching, step_around
-from generators.cases import Aim, numbered_case
+from fuzzer.detours import Detour, matching
+from generators.cases import Aim
 from harness.client import OutOfTime, Worker
-from harness.outcome import Status
 from harness.self_test import SIMPLEST_CASE
+from minimizer.absorbing import without_steps
 from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
 from minimizer.report import Report
 from oracles.cause import Cause
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import ANY_OPERATOR, Trigger
-from oracles.tvm_text import parse_error
-from oracles.values import Reference
-from oracles.verdict import Failure, Trial, judge
-from program.case import Case, Config
-from program.choices import Choices
-from program.operators.spec import Undefined
-from program.script import Script
+from oracles.verdict import Failure
+from program.case import Case
 from program.serial import storable
 
-# Generated programs build in well under a second. What takes longer is set aside, and later given the
-# whole of --timeout.
-_SUSPICIOUSLY_SLOW = 10.0
 _LONGEST_REDUCTION = 60.0
 _BRIEF_WAIT = 2.0
 _FLAKY_TRIES = 4
@@ -44,60 +36,6 @@ class Suspect:
 
     case: Case
     signature: Signature
-
-
-@dataclass
-class Exploration:
-    calls: int = 0
-    runs: int = 0
-    exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
-    suspect: Suspect | None = None
-    recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
-    named_operator: str = ""  # the operator that the error's message names
-    failing_seconds: float = 0
-    complaint: str = ""  # TVM refused our program, which is our own fault
-
-
-def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[Detour]) -> Exploration:
-    """Run one program under its configs, as far as the first failure."""
-    done = Exploration()
-    try:
-        drawn = numbered_case(seed, number, aim)
-    except Undefined:
-        return done
-    choices = Choices.seeded(seed, number, "detours")
-    reference = Reference(drawn)
-    for config in drawn.configs:
-        case = step_around(drawn, config, detours, choices)
-        if case is None:
-            continue
-        if case.program is not reference.case.program:
-            reference = Reference(case)
-        began = time.monotonic()
-        timeout = min(worker.settings.timeout, _SUSPICIOUSLY_SLOW)
-        outcome = worker.run(case, case.config, timeout=timeout, full_exit=choices.chance(0.2))
-        failure = judge(Trial(case.config, outcome, reference))
-        matched = [position for position, _ in matching(case, case.config, detours)]
-        done.runs += 1
-        done.calls += len(case.program.calls)
-        done.exposed += matched + _blanket_exposures(case.config, detours)
-        if failure is None:
-            continue
-        if failure.signature.early_phase and outcome.status is Status.ERROR:
-            done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
-            break
-        done.suspect = Suspect(case, failure.signature)
-        done.recognised = [each for each in matched if detours[each].covers(failure.signature)]
-        words = parse_error(outcome.log).message.split()
-        done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
-        done.failing_seconds = time.monotonic() - began
-        break
-    return done
-
-
-def _blanket_exposures(config: Config, detours: Sequence[Detour]) -> list[int]:
-    blanket = ((position, detour.workaround) for position, detour in enumerate(detours) if not detour.trigger)
-    return [position for position, workaround in blanket if workaround and not workaround.is_in(config)]
 
 
 class Ending(Enum):
@@ -183,8 +121,9 @@ def _shrink(worker: Worker, investigation: Investigation, details: bool) -> None
 def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     examiner = Examiner([worker], suspect.signature)
     # A config that fails on every program does so in many ways. The simplest program stands for them all.
-    control = replace(SIMPLEST_CASE, configs=(replace(suspect.case.config, bound=()),))
-    if isinstance(result := examiner.examine(control), Failure):
+    control = replace(suspect.case, program=SIMPLEST_CASE.program, inputs=SIMPLEST_CASE.inputs)
+    control = control.configured(bound=(), twice=False, ill_typed=False)
+    if not examiner.works_at_all(control.config) and isinstance(result := examiner.examine(control), Failure):
         return Investigation(control, result, examiner)
     examiner.full_exit = suspect.signature.kind == FailureKind.CRASH
     first = examiner.examine(suspect.case)
@@ -192,4 +131,12 @@ def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     if failure is None and suspect.signature.kind != FailureKind.HANG:
         examiner.tries = _FLAKY_TRIES
         failure = examiner.failure(suspect.case)
-    return Investigation(suspect.case, failure, examiner) if failure else None
+    if failure is None:
+        return None
+    examiner.signature = failure.signature
+    case = (
+        without_steps(suspect.case, examiner) if failure.signature.kind != FailureKind.HANG else suspect.case
+    )
+    if case is not suspect.case and (again := examiner.failure(case)):
+        return Investigation(case, again, examiner)
+    return Investigation(suspect.case, failure, examiner)

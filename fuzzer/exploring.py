@@ -1,0 +1,157 @@
+"""Runs one new case, as a function from plain data to plain data that can run in any process."""
+
+from __future__ import annotations
+
+import collections
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from fuzzer.detours import Detour, matching, step_around
+from fuzzer.reducing import Suspect
+from generators.cases import Aim, numbered_case, with_executor
+from harness.client import Worker
+from harness.outcome import Outcome, Status
+from minimizer.absorbing import transformed
+from oracles.tvm_text import parse_error
+from oracles.values import Reference
+from oracles.verdict import Failure, Trial, judge
+from program.case import Case, Config
+from program.choices import Choices
+from program.estimate import VALUES_ONLY
+from program.evaluator import evaluate, plain
+from program.operators.spec import Undefined
+from program.script import Script, statements
+
+# Generated programs build in well under a second. What takes longer is set aside, and later given the
+# whole of --timeout.
+_SUSPICIOUSLY_SLOW = 10.0
+
+
+@dataclass
+class Exploration:
+    tally: collections.Counter[str] = field(default_factory=collections.Counter)  # for the store's counters
+    exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
+    suspect: Suspect | None = None
+    recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
+    named_operator: str = ""  # the operator that the error's message names
+    failing_seconds: float = 0
+    complaint: str = ""  # TVM refused our program, which is our own fault
+
+
+def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[Detour]) -> Exploration:
+    """Run one program under its configs, as far as the first failure."""
+    explorer = _Explorer(worker, aim, detours, Choices.seeded(seed, number, "detours"))
+    try:
+        drawn = numbered_case(seed, number, aim)
+    except Undefined:
+        return explorer.done
+    for config in drawn.configs:
+        if not (explorer.done.suspect or explorer.done.complaint):
+            explorer.try_config(drawn, config)
+    return explorer.done
+
+
+class _Explorer:
+    def __init__(self, worker: Worker, aim: Aim, detours: Sequence[Detour], choices: Choices) -> None:
+        self.worker, self.aim, self.detours, self.choices = worker, aim, detours, choices
+        self.timeout = min(worker.settings.timeout, _SUSPICIOUSLY_SLOW)
+        self.done = Exploration()
+        self.tally = self.done.tally
+        self._last_reference: Reference | None = None
+
+    def try_config(self, drawn: Case, config: Config) -> None:
+        case = step_around(drawn, config, self.detours, self.choices)
+        if case is None:
+            return
+        config, began = case.config, time.monotonic()
+        matched = [position for position, _ in matching(case, config, self.detours)]
+        self.done.exposed += matched + _blanket_exposures(config, self.detours)
+        self.tally["runs"] += 1
+        if config.executor is None:
+            outcome = self._apply_passes(case)
+            trials: Iterator[tuple[Case, Outcome]] = iter([(case, outcome)])
+        else:
+            trials = self._build_and_run(case)
+        for tried, outcome in trials:
+            if failure := self._judge(tried, outcome):
+                self._keep(tried, failure, matched)
+                self.done.failing_seconds = time.monotonic() - began
+                return
+        # NumPy's word on what the passes made is never a finding. In doubt, TVM runs it.
+        in_doubt = config.executor is None and not self._keeps_meaning(case, outcome)
+        if in_doubt and (runnable := with_executor(self.choices, case, self.aim)):
+            self.try_config(case, runnable)
+
+    def _apply_passes(self, case: Case) -> Outcome:
+        script = Script(case)
+        sections = script.stepwise(case.config)
+        outcome = self.worker.execute(
+            sections, script.arrays.large, timeout=self.timeout, watch=True, lift="all"
+        )
+        self.tally["pass-only runs"] += 1
+        # Before the steps come the module, its types and its bound inputs.
+        for (names, _), changed in zip(statements(case.config), outcome.changes[3:], strict=False):
+            if len(names) == 1:
+                self.tally[f"applied {names[0]}"] += 1
+                self.tally[f"fired {names[0]}"] += changed
+        return outcome
+
+    def _keeps_meaning(self, case: Case, outcome: Outcome) -> bool:
+        if outcome.module is None or not any(outcome.changes[3:]):
+            return True
+        evaluation = evaluate(transformed(case, outcome.module), VALUES_ONLY)
+        if not evaluation.is_defined:
+            return False
+        try:
+            return self._reference(case).compare(case.config, plain(evaluation.result)) is None
+        except AttributeError:  # the result is no longer data
+            return False
+
+    def _build_and_run(self, case: Case) -> Iterator[tuple[Case, Outcome]]:
+        """One build serves every size of a dynamic shape."""
+        config, script = case.config, Script(case)
+        others = case.other_inputs if config.executor == "vm" and not config.bound else ()
+        sections = script.sections(config) + [
+            each for inputs in others for each in script.run(config, inputs)
+        ]
+        outcome = self.worker.execute(
+            sections, script.arrays.large, timeout=self.timeout, full_exit=self.choices.chance(0.2)
+        )
+        self.tally["calls"] += len(case.program.calls)
+        cases = [case, *(replace(case, inputs=inputs, other_inputs=()) for inputs in others)]
+        last = min(len(outcome.results), len(others))
+        for position in range(last):
+            yield cases[position], replace(outcome, status=Status.OK, results=(outcome.results[position],))
+        yield cases[last], replace(outcome, results=outcome.results[last:])
+
+    def _judge(self, case: Case, outcome: Outcome) -> Failure | None:
+        reference = self._reference(case)
+        failure = judge(Trial(case.config, outcome, reference))
+        if case.config.gives_values and outcome.status is Status.OK:
+            self.tally["comparisons"] += 1
+            self.tally["inconclusive comparisons"] += not reference.was_conclusive
+            ran = reference.evaluation().values.keys() & case.program.calls
+            self.tally.update(f"compared {case.program.nodes[index].name}" for index in ran)
+        return failure
+
+    def _reference(self, case: Case) -> Reference:
+        last = self._last_reference
+        if last is None or last.case.program is not case.program or last.case.inputs is not case.inputs:
+            last = self._last_reference = Reference(case)
+        return last
+
+    def _keep(self, case: Case, failure: Failure, matched: list[int]) -> None:
+        done, outcome = self.done, failure.outcome
+        if failure.signature.early_phase and outcome.status is Status.ERROR:
+            done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
+            return
+        done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
+        done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]
+        words = parse_error(outcome.log).message.split()
+        done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
+
+
+def _blanket_exposures(config: Config, detours: Sequence[Detour]) -> list[int]:
+    blanket = ((position, detour.workaround) for position, detour in enumerate(detours) if not detour.trigger)
+    return [position for position, workaround in blanket if workaround and not workaround.is_in(config)]

@@ -1,0 +1,83 @@
+"""Asks the TVM under test what it can do, and leaves out of a campaign what it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fuzzer.aiming import checked
+from fuzzer.options import EnvironmentFault, Refusal
+from fuzzer.plugin import Plugins
+from generators.cases import Aim
+from harness.client import Worker
+from harness.outcome import Status
+from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with
+from program.case import Config
+from program.passes import probe
+from program.script import Phase
+
+Problems = dict[str, str]  # what does not work, and why
+
+
+def pass_problems(worker: Worker, names: Iterable[str], preamble: str = "") -> Problems:
+    case = replace(SIMPLEST_CASE, preamble=preamble)
+    found = {
+        name: problem_with(worker, case, Config(None, steps=probe(name), targeted=True)) for name in names
+    }
+    return {name: problem for name, problem in found.items() if problem}
+
+
+def export_problem(worker: Worker) -> str:
+    return problem_with(worker, SIMPLEST_CASE, Config(exported=True))
+
+
+def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, list[str]]:
+    """The aim without what this TVM lacks, and a sentence for each thing that is left out."""
+    broken = executor_problems(worker)
+    _check_plugins(worker, aim, plugins)
+    missing = pass_problems(worker, aim.passes, aim.preamble)
+    notes = [
+        f"The {name} executor is skipped, since it cannot add two vectors: {why}"
+        for name, why in broken.items()
+    ]
+    notes += [
+        f"{name} is skipped, since it does not run on this build: {why}" for name, why in missing.items()
+    ]
+    modes = aim.modes
+    if "graph" not in broken and (problem := export_problem(worker)):
+        modes = tuple(mode for mode in modes if mode != "exported")
+        notes.append(f"Export and reload is skipped, since it does not work here: {problem}")
+    left = {
+        "executors": tuple(name for name in aim.executors if name not in broken),
+        "operators": tuple(
+            n for n in aim.vocabulary.operators if n in (*worker.build.operators, *plugins.operators)
+        ),
+        "passes": tuple(name for name in aim.passes if name not in missing),
+    }
+    for what, names in left.items():
+        if not names and (what != "passes" or aim.only_passes):
+            raise Refusal(f"This TVM has none of those {what}. See `relayfuzz doctor`.")
+    narrowed = replace(
+        aim,
+        vocabulary=replace(aim.vocabulary, operators=left["operators"]),
+        executors=left["executors"],
+        passes=left["passes"],
+        differentiable=worker.build.differentiable,
+        modes=modes,
+    )
+    return checked(narrowed), notes
+
+
+def _check_plugins(worker: Worker, aim: Aim, plugins: Plugins) -> None:
+    """What a plugin lists was asked for, so it is refused and not skipped."""
+    lookups = [f"tvm.ir.Op.get({name!r})" for name in plugins.operators]
+    for source in filter(None, (plugins.setup, *(f"{plugins.setup}\n{lookup}" for lookup in lookups))):
+        outcome = worker.execute([(Phase.SETUP, source)])
+        if outcome.status is not Status.OK:
+            raise EnvironmentFault(f"The plugin's SETUP does not work on this TVM: {outcome.complaint}")
+    case = replace(SIMPLEST_CASE, preamble=aim.preamble)
+    problems = pass_problems(worker, plugins.passes, aim.preamble)
+    problems |= {target: problem_with(worker, case, Config(target=target)) for target in plugins.targets}
+    for name, problem in problems.items():
+        if problem:
+            raise EnvironmentFault(f"The plugin's {name!r} fails on the sum of two vectors: {problem}")
