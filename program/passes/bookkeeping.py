@@ -19,8 +19,8 @@ PASSES = [
         adds=Trait.NONE,
         removes=Trait.UNTYPED,
     ),
-    Pass("AnnotateSpans", weight=1, changes=False, accepts=_PRINTABLE, adds=Trait.NONE),
-    Pass("CapturePostDfsIndexInSpans", weight=1, changes=False, accepts=STAGES, adds=Trait.NONE),
+    Pass("AnnotateSpans", weight=1, accepts=_PRINTABLE, adds=Trait.NONE),
+    Pass("CapturePostDfsIndexInSpans", weight=1, accepts=STAGES, adds=Trait.NONE),
     Pass(
         "PlanDevices",
         transform("PlanDevices", _COMPILATION),

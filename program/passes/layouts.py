@@ -73,12 +73,18 @@ def _fits(operator: str, layouts: list[str], program: Program, config: Config) -
     if operator != "nn.conv2d" or layouts in _DEFAULT_KERNEL:
         return True
     # Grouped convolutions have kernel layouts of their own, which only "default" picks.
-    convolutions = list(_calls(program, operator))
     tile = re.search(r"\d+", layouts[0])
-    return all(node.attrs.get("groups", 1) == 1 for node in convolutions) and all(
-        not tile or _divides(int(tile[0]), _kernel_size(program, node, axis))
-        for node in convolutions
-        for axis in "OI"
+    return all(
+        node.attrs.get("groups", 1) == 1 and (not tile or _can_tile(program, node, int(tile[0])))
+        for node in _calls(program, operator)
+    )
+
+
+def _can_tile(program: Program, convolution: Node, tile: int) -> bool:
+    """The tiled operator says that it cannot infer these two attributes."""
+    is_explicit = convolution.attrs.get("kernel_size") and convolution.attrs.get("channels")
+    return bool(is_explicit) and all(
+        _divides(tile, _kernel_size(program, convolution, axis)) for axis in "OI"
     )
 
 

@@ -41,13 +41,18 @@ PASSES = [
     ),
     # Both are Legalize with another table of rules.
     Pass(
-        "qnn.Legalize", "relay.qnn.transform.Legalize()", traced_as=("Legalize",), level=1, needs_target=True
+        "qnn.Legalize",
+        "relay.qnn.transform.Legalize()",
+        traced_as=("Legalize",),
+        level=1,
+        needs_target=True,
+        removes=Trait.QNN_LEGALIZED,
     ),
     Pass(
         "qnn.CanonicalizeOps",
         "relay.qnn.transform.CanonicalizeOps()",
         traced_as=("Legalize",),
         level=1,
-        removes=Trait.QNN,
+        removes=Trait.QNN_CANONICAL,
     ),
 ]

@@ -7,7 +7,7 @@ from program.choices import Choices
 from program.ir import Program
 from program.operators.spec import literal
 from program.passes.spec import REWRITES, Options, Pass, transform, with_options
-from program.passes.traits import Trait
+from program.passes.traits import WITHOUT_PATTERN, Trait
 from program.types import tensors
 
 _BRANCHES = (3, 2, 2, 4)
@@ -47,7 +47,7 @@ PASSES = [
     Pass("SimplifyExpr", weight=5, accepts=_OFFLOADED),
     Pass("SimplifyInference", removes=Trait.NORMALIZATIONS | Trait.TRAINING_OUTPUTS),
     Pass("CanonicalizeOps", level=3, accepts=_OFFLOADED),
-    Pass("CanonicalizeCast", level=3, accepts=_OFFLOADED),
+    Pass("CanonicalizeCast", level=3, refuses=WITHOUT_PATTERN, accepts=_OFFLOADED),
     Pass("EliminateCommonSubexpr", _draw_elimination, level=3, accepts=_OFFLOADED),
     Pass("FoldConstant", with_options("FoldConstant", fold_qnn=(False, True)), level=2, accepts=_OFFLOADED),
     Pass("DivToMul"),
@@ -62,26 +62,28 @@ PASSES = [
         with_options("CombineParallelConv2D", min_num_branches=_BRANCHES),
         traced_as=("CombineParallelConv2d",),
         level=4,
+        refuses=WITHOUT_PATTERN,
     ),
     Pass(
         "CombineParallelDense",
         with_options("CombineParallelDense", min_num_branches=_BRANCHES, to_batch=(True, False)),
         level=4,
+        refuses=WITHOUT_PATTERN,
     ),
     Pass(
         "CombineParallelBatchMatmul",
         with_options("CombineParallelBatchMatmul", min_num_branches=_BRANCHES),
         level=4,
+        refuses=WITHOUT_PATTERN,
     ),
-    Pass("BatchingOps", traced_as=_COMBINERS, level=4, is_sequence=True),
+    Pass("BatchingOps", traced_as=_COMBINERS, level=4, is_sequence=True, refuses=WITHOUT_PATTERN),
     Pass("SplitArgs", _draw_split, level=1, suits=_leaves_room),
     Pass(
         "FuseOps",
         with_options("FuseOps", fuse_opt_level=(-1, 0, 1, 2, 3)),
         weight=3,
         context=_draw_depth,
-        # It asks each operator for its pattern, which those that a build removes first do not have.
-        refuses=Trait.QNN | Trait.NORMALIZATIONS | Trait.TRAINING_OUTPUTS,
+        refuses=WITHOUT_PATTERN,
         adds=REWRITES | Trait.FUSED,
     ),
     Pass(

@@ -28,7 +28,9 @@ class Trait(Flag):
     ANY = auto()
     SHARING = auto()  # a call that is used twice with no `let`, which TVM calls the graph feature
 
-    QNN = auto()
+    QNN_CANONICAL = auto()  # operators that qnn.CanonicalizeOps lowers
+    QNN_LEGALIZED = auto()  # those that only qnn.Legalize does
+    QNN = QNN_CANONICAL | QNN_LEGALIZED
     NORMALIZATIONS = auto()  # operators that have no kernel, because SimplifyInference removes them
     TRAINING_OUTPUTS = auto()  # such operators, which it removes only where field 0 is taken directly
     OTHER_FLOATS = auto()  # than float32
@@ -69,6 +71,8 @@ STAGES = (
     | Trait.EMBEDDED_PARTITIONS
     | Trait.EXTERN
 )
+# A build removes these before any pass asks an operator for its fusion pattern, so they have none.
+WITHOUT_PATTERN = Trait.QNN | Trait.NORMALIZATIONS
 # These are lowered by looking at their operands or users, which a `let` or a parameter would hide.
 NEED_NEIGHBOURS = Trait.QNN | Trait.TRAINING_OUTPUTS
 
@@ -86,6 +90,9 @@ _OF_OPERATOR = {
     "nn.group_norm": Trait.NORMALIZATIONS,
     "nn.instance_norm": Trait.NORMALIZATIONS,
     "nn.l2_normalize": Trait.NORMALIZATIONS,
+    "qnn.conv2d_transpose": Trait.QNN_LEGALIZED,
+    "qnn.simulated_quantize": Trait.NONE,
+    "qnn.simulated_dequantize": Trait.NONE,
     "annotation.compiler_begin": Trait.ANNOTATED,
 }
 _OF_TYPE = {RefType: Trait.REFERENCES, DataType: Trait.DATA_TYPES, TypeVariable: Trait.POLYMORPHISM}
@@ -103,7 +110,9 @@ def traits_of(program: Program) -> Trait:
     for index, node in enumerate(program.nodes):
         traits |= _OF_KIND.get(node.kind, Trait.NONE)
         if node.kind is Kind.CALL:
-            traits |= Trait.QNN if node.name.startswith("qnn.") else _OF_OPERATOR.get(node.name, Trait.NONE)
+            traits |= _OF_OPERATOR.get(
+                node.name, Trait.QNN_CANONICAL if node.name.startswith("qnn.") else Trait.NONE
+            )
         if node.kind is Kind.FUNCTION:
             traits |= _of_function(node, is_global=index in program.functions.values())
         if node.kind not in _ATOMS and len(program.users[index]) > 1:
