@@ -9,6 +9,11 @@ import numpy as np
 from program.choices import Choices
 from program.operators.site import Shape
 from program.operators.spec import require
+from program.types import is_float
+
+_REACHES = {2: 6, 8: 3, 40: 1}
+# With three digits, a sum or a steep function of larger values is too vague to compare.
+_BFLOAT16_REACHES = {1: 6, 2: 3, 8: 1}
 
 
 def draw_array(
@@ -17,7 +22,7 @@ def draw_array(
     rng = choices.rng()
     if dtype == "bool":
         return np.asarray(rng.random(shape) < 0.5)
-    draw = _floats if dtype.startswith("float") else _integers
+    draw = _floats if is_float(dtype) else _integers
     array = draw(choices, rng, shape, dtype, low, high)
     # Simplifiers look for constants whose elements are all the same.
     return np.full(shape, array.flat[0], dtype) if array.size and choices.chance(0.06) else array
@@ -38,7 +43,7 @@ def _floats(
     low: float | None,
     high: float | None,
 ) -> np.ndarray:
-    start, end = _window(choices.weighted({2: 6, 8: 3, 40: 1}), low, high)
+    start, end = _window(choices.weighted(_BFLOAT16_REACHES if dtype == "bfloat16" else _REACHES), low, high)
     # Whole numbers and halves land on ties and thresholds; two decimals keep a report short.
     steps = choices.weighted({100: 6, 2: 2, 1: 1})
     values = np.round(rng.uniform(start, end, shape) * steps) / steps

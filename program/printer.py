@@ -23,6 +23,7 @@ from program.types import (
     Type,
     TypeVariable,
     parts,
+    tensors,
 )
 
 _LARGEST_INLINE = 64  # elements
@@ -33,6 +34,20 @@ _WRAPPERS = {
     Kind.REF_READ: "RefRead",
     Kind.REF_WRITE: "RefWrite",
 }
+# A script may not count on ml_dtypes.
+_BFLOAT16 = '''\
+def bfloat16(floats):
+    """A tensor of the nearest bfloat16 values, which are the upper halves of float32 ones."""
+    bits = np.array((floats.view("uint32") + 0x8000) >> 16, "uint16")
+    return tvm.nd.empty(bits.shape, "bfloat16").copyfrom(bits)
+
+'''
+FROM_BFLOAT16 = '''\
+def floats(tensor):
+    """The values of a bfloat16 tensor."""
+    return np.array(tensor.numpy().view("uint16").astype("uint32") << 16, "uint32").view("float32")
+
+'''
 
 
 class Arrays:
@@ -45,6 +60,8 @@ class Arrays:
     def spell(self, array: Value) -> str:
         if isinstance(array, tuple):
             return f"({''.join(self.spell(field) + ', ' for field in array)})"
+        if array.dtype.name == "bfloat16":
+            return f"bfloat16({self.spell(with_fewest_digits(array))})"
         dtype, flat = literal(array.dtype.name), array.reshape(-1)
         if array.size == 0 or ((array.size > 1 or array.ndim > 1) and (flat == flat[0]).all()):
             if array.size == 0 or flat[0] in (0, 1):
@@ -60,6 +77,17 @@ class Arrays:
         if array.ndim > 2:
             return f"np.array({_elements(flat)}, {dtype}).reshape{array.shape}"
         return f"np.array({_elements(array)}, {dtype})"
+
+
+def with_fewest_digits(array: np.ndarray) -> np.ndarray:
+    """For bfloat16 values, float32 ones that read well and are nearer to them than to any other."""
+    exact = shortest = array.astype(np.float32)
+    with np.errstate(all="ignore"):
+        for decimals in (4, 3, 2, 1, 0):
+            rounded = np.round(exact.astype(np.float64), decimals).astype(np.float32)
+            is_tie = rounded.view(np.uint32) % 0x10000 == 0x8000
+            shortest = np.where((rounded.astype(array.dtype) == array) & ~is_tie, rounded, shortest)
+    return shortest
 
 
 def _element(scalar: Any) -> str:
@@ -111,6 +139,9 @@ class ModulePrinter:
         self.program, self.arrays = program, arrays
         self.called = {node.name for node in program.nodes if node.kind is Kind.GLOBAL}
         self.globals = {index: name for name, index in program.functions.items()}
+        self.has_prelude = any(node.kind is Kind.PRELUDE for node in program.nodes) or any(
+            definition.in_prelude for definition in program.definitions
+        )
         self.names: list[str] = []
         self.lines = list(self._declarations())
         self._numbers = {prefix: itertools.count() for prefix in "pcv"}
@@ -119,8 +150,18 @@ class ModulePrinter:
         self.lines += self._module()
 
     def _declarations(self) -> Iterator[str]:
-        definitions = self.program.definitions
-        types = {node.type for node in self.program.nodes if not isinstance(node.type, TensorType)}
+        sources = (node for node in self.program.nodes if node.kind in (Kind.VAR, Kind.CONST))
+        if any(tensor.dtype == "bfloat16" for node in sources for tensor in tensors(node.type)):
+            yield _BFLOAT16
+        if self.has_prelude:
+            # `relay.prelude.Prelude` loads this file, and then 216 functions for tensor arrays.
+            yield from ("mod = tvm.IRModule()", 'mod.import_from_std("prelude.rly")')
+        for each in (each for each in self.program.definitions if each.in_prelude):
+            names = [_identifier("adt", each.name), *(_identifier("make", n) for n, _ in each.constructors)]
+            yield f"{', '.join(names)} = mod.get_type({literal(each.name)})"
+        definitions = [each for each in self.program.definitions if not each.in_prelude]
+        spelled = (node for node in self.program.nodes if node.kind in (Kind.VAR, Kind.FUNCTION))
+        types = {node.type for node in spelled if not isinstance(node.type, TensorType)}
         variables = {part.name for type_ in types for part in parts(type_) if isinstance(part, TypeVariable)}
         for name in sorted(variables.union(*(definition.variables for definition in definitions))):
             yield f"{_identifier('type', name)} = relay.TypeVar({literal(name)})"
@@ -150,7 +191,7 @@ class ModulePrinter:
         return name
 
     def _is_inlined(self, index: int, node: Node) -> bool:
-        if node.kind in (Kind.GLOBAL, Kind.CONSTRUCTOR, Kind.CLAUSE) or index in self.globals:
+        if node.kind in (Kind.GLOBAL, Kind.PRELUDE, Kind.CONSTRUCTOR, Kind.CLAUSE) or index in self.globals:
             return True
         if len(self.program.users[index]) != 1:
             return False
@@ -175,6 +216,8 @@ class ModulePrinter:
                 return self._function(index, node, args)
             case Kind.GLOBAL:
                 return _identifier("fn", node.name)
+            case Kind.PRELUDE:
+                return f"mod.get_global_var({literal(node.name)})"
             case Kind.CONSTRUCTOR:
                 return _identifier("make", node.name)
             case Kind.APPLY:
@@ -227,9 +270,10 @@ class ModulePrinter:
 
     def _module(self) -> list[str]:
         functions = self.program.functions
-        if len(functions) == 1 and not self.called and not self.program.definitions:
+        if len(functions) == 1 and not (self.called or self.program.definitions or self.has_prelude):
             return [f'mod = tvm.IRModule({{"main": {self.names[functions["main"]]}}})']
-        lines = ["mod = tvm.IRModule()", *map(_definition, self.program.definitions)]
+        lines = [] if self.has_prelude else ["mod = tvm.IRModule()"]
+        lines += [_definition(each) for each in self.program.definitions if not each.in_prelude]
         for name in sorted(functions, key=lambda name: name == "main"):
             key = _identifier("fn", name) if name in self.called else literal(name)
             lines.append(f"mod[{key}] = {self.names[functions[name]]}")

@@ -10,13 +10,13 @@ import numpy as np
 from program.operators.layouts import along, draw_channel_axis
 from program.operators.site import MAX_RANK, Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
-from program.types import DTYPES, FLOATS, NUMBERS
+from program.types import DTYPES, FLOATS, NUMBERS, float_limits
 
 _WITH_AXES = range(1, MAX_RANK + 1)
 
 
 def _leaky_relu(x: np.ndarray, *, alpha: float = 0.01, dtypes: Sequence[str]) -> np.ndarray:
-    require(alpha == 0 or abs(alpha) >= np.finfo(dtypes[0]).tiny, "the slope is denormal")
+    require(alpha == 0 or abs(alpha) >= float_limits(dtypes[0]).tiny, "the slope is denormal")
     require_fits(alpha, dtypes[0])
     return np.where(x > 0, x, alpha * x)
 
@@ -80,8 +80,8 @@ SPECS = [
     Operator("nn.relu", lambda x: np.maximum(x, 0), lambda s: ([s.tensor()], {}), NUMBERS, elementwise=True),
     # The slope is rounded, and then the product.
     Operator("nn.leaky_relu", _leaky_relu, _draw_leaky_relu, FLOATS, elementwise=True, rounding=1),
-    Operator("nn.prelu", _prelu, _draw_prelu, FLOATS, rounding=1),
-    Operator("nn.bias_add", _bias_add, _draw_bias_add, NUMBERS, rounding=1),
+    Operator("nn.prelu", _prelu, _draw_prelu, FLOATS, rounding=1, empty=True),
+    Operator("nn.bias_add", _bias_add, _draw_bias_add, NUMBERS, rounding=1, empty=True),
     # An exponential, a sum and a quotient. `FastMath` swaps in a polynomial with five or six good digits.
     Operator(
         "nn.softmax",
@@ -89,6 +89,7 @@ SPECS = [
         _draw_softmax,
         FLOATS,
         family="nn.softmax",
+        empty=True,
         rounding=2,
         terms=_axis_length,
         fast_math=1e-5,
@@ -100,6 +101,7 @@ SPECS = [
         _draw_softmax,
         FLOATS,
         family="nn.softmax",
+        empty=True,
         rounding=2,
         terms=_axis_length,
         scale=1,
@@ -109,6 +111,7 @@ SPECS = [
         lambda x: x.reshape(x.shape[0], math.prod(x.shape[1:])),
         lambda site: ([site.tensor(rank=_WITH_AXES)], {}),
         DTYPES,
+        empty=True,
     ),
     Operator(
         "nn.dropout",
@@ -117,5 +120,6 @@ SPECS = [
         FLOATS,
         spell=lambda x, **attrs: python_call("relay.nn.dropout_raw", x, **attrs),
         first_field_only=True,
+        empty=True,
     ),
 ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, UNSIGNED
+from program.types import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, UNSIGNED, float_limits
 
 # (left, right, their dtype) -> the result
 _Meaning = Callable[[np.ndarray, np.ndarray, str], Any]
@@ -45,7 +45,10 @@ def _draw_pair(site: Site) -> Draft:
 def _draw_subtract(site: Site) -> Draft:
     first = site.tensor()
     if first.dtype in UNSIGNED:
-        return [first, _partner(site, first, high=int(first.array.min()))], {}
+        return [
+            first,
+            _partner(site, first, high=int(first.array.min(initial=np.iinfo(first.dtype).max))),
+        ], {}
     return _either_order(site, first, _partner(site, first)), {}
 
 
@@ -60,8 +63,8 @@ def _draw_division(site: Site) -> Draft:
 
 
 def _draw_power(site: Site) -> Draft:
-    if site.choices.chance(0.4):
-        base = site.tensor()
+    if site.choices.chance(0.55):
+        base = site.tensor(low=-5, high=5) if site.choices.chance(0.5) else site.tensor()
         if base.dtype not in FLOATS:
             return [base, _partner(site, base, 0, 3)], {}
         exponent = site.choices.pick((2, 1, 0, 3, 4, -1, -2, 0.5, -0.5))
@@ -126,7 +129,7 @@ def _remainder(name: str, divide: _Meaning, family: str = "") -> Operator:
     def meaning(left: np.ndarray, right: np.ndarray, dtype: str) -> Any:
         quotient = divide(left, right, dtype)
         if dtype in FLOATS:
-            require(np.abs(quotient) * float(np.finfo(dtype).eps) <= _WIDEST_QUOTIENT, "lost in rounding")
+            require(np.abs(quotient) * float(float_limits(dtype).eps) <= _WIDEST_QUOTIENT, "lost in rounding")
         require_fits(quotient * right, dtype)
         return left - quotient * right
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS, UNSIGNED
+from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS, UNSIGNED, float_limits
 
 
 def convert(x: np.ndarray, dtype: str) -> np.ndarray:
@@ -49,7 +49,7 @@ def _draw_cast_like(site: Site) -> Draft:
 
 
 def _is_normal(x: np.ndarray) -> Any:
-    return np.isfinite(x) & (np.abs(x) >= np.finfo(x.dtype).tiny)
+    return np.isfinite(x) & (np.abs(x) >= float_limits(x.dtype).tiny)
 
 
 def _reinterpret(x: np.ndarray, dtype: str, *, dtypes: Sequence[str]) -> Any:
@@ -76,7 +76,7 @@ def _draw_reinterpret(site: Site) -> Draft:
 
 
 SPECS = [
-    # It has 144 pairs of dtypes to get through, and it lets the other operators meet them all.
+    # It has 169 pairs of dtypes to get through, and it lets the other operators meet them all.
     Operator(
         "cast", convert, _draw_cast, DTYPES, family="cast", weight=10, elementwise=True, critical=_at_zero
     ),
@@ -88,6 +88,7 @@ SPECS = [
         DTYPES,
         result_dtype=lambda dtypes, attrs: dtypes[1],
         family="cast",
+        empty=True,
         critical=lambda x, like, *, dtypes: _at_zero(x, dtypes[1]),
     ),
     Operator("reinterpret", _reinterpret, _draw_reinterpret, NUMBERS, elementwise=True),

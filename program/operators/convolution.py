@@ -186,16 +186,25 @@ def _draw_convolution(rank: int, site: Site) -> Draft:
 
 
 def _draw_transposed(rank: int, site: Site) -> Draft:
-    """TVM refuses dilation, channel-last data and, over three axes, groups."""
+    """Dilation is rare, since TVM 0.19 refuses it. Only over two axes does it take other layouts."""
     choices, data = site.choices, site.tensor(rank=rank + 2)
-    groups, channels = _draw_channels(site, data.shape[1], grouped=rank < 3)
+    canonical_kernel = f"IO{spatial_letters(rank)}"
+    layout, kernel_layout = channel_first(rank), canonical_kernel
+    if rank == 2 and choices.chance(0.2):
+        layout, kernel_layout = "NHWC", choices.pick(("HWOI", "HWIO", "IOHW", "OHWI"))
+    inputs = data.shape[layout.index("C")]
+    groups, channels = _draw_channels(site, inputs, grouped=rank < 3)
     window, strides = draw_window(choices, (4,) * rank, (1,) * rank), draw_steps(choices, rank, 0.6)
     # Reading the weight, the type checker forgets the groups, and over three axes it swaps the window's
     # height and width. Every later call would then be ill-typed in a way of its own.
     declared = _draw_declared(site, channels, window, needed=groups > 1 or len(set(window[1:])) > 1)
     out_dtype = draw_out_dtype(site, data)
-    return [data, draw_weight(site, data, (data.shape[1], channels // groups, *window), out_dtype)], {
+    shape = reorder((inputs, channels // groups, *window), canonical_kernel, kernel_layout)
+    return [data, draw_weight(site, data, shape, out_dtype)], {
         "strides": strides,
+        "dilation": draw_steps(choices, rank, 0.04),
+        "data_layout": layout,
+        "kernel_layout": kernel_layout,
         "padding": draw_padding(choices, tuple(min(size, 2) for size in window)),
         "groups": groups,
         **declared,
@@ -215,6 +224,7 @@ SPECS = [
         rounding=1,
         terms=_terms,
         family=f"nn.conv{suffix}",
+        weight=4 if rank == 2 else 2,
     )
     for suffix, build, draw in (
         ("", _convolution, _draw_convolution),

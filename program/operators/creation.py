@@ -21,7 +21,7 @@ from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS, UNSIGNED
 
 
 def full(fill: np.ndarray, shape: Shape = (), dtype: str = "", *, dtypes: Sequence[str]) -> np.ndarray:
-    return np.full(checked_shape(shape), converted(fill, dtype or dtypes[0]))
+    return np.full(checked_shape(shape, empty=True), converted(fill, dtype or dtypes[0]))
 
 
 def draw_fill(site: Site, dtype: str) -> Operand:
@@ -57,7 +57,7 @@ def _draw_full_like(site: Site) -> Draft:
 
 def zeros(shape: Shape, dtype: str) -> np.ndarray:
     require(dtype in DTYPES, "no such dtype")
-    return np.zeros(checked_shape(shape), dtype)
+    return np.zeros(checked_shape(shape, empty=True), dtype)
 
 
 def ones(shape: Shape, dtype: str) -> np.ndarray:
@@ -120,10 +120,10 @@ def _draw_one_hot(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("full", full, _draw_full, DTYPES),
-    Operator("full_like", _full_like, _draw_full_like, DTYPES, family="full"),
-    Operator("zeros", zeros, _draw_blank, DTYPES, family="full"),
-    Operator("ones", ones, _draw_blank, DTYPES, family="full"),
+    Operator("full", full, _draw_full, DTYPES, empty=True),
+    Operator("full_like", _full_like, _draw_full_like, DTYPES, family="full", empty=True),
+    Operator("zeros", zeros, _draw_blank, DTYPES, family="full", empty=True),
+    Operator("ones", ones, _draw_blank, DTYPES, family="full", empty=True),
     Operator("arange", _arange, _draw_arange, NUMBERS),
     Operator("one_hot", _one_hot, _draw_one_hot, DTYPES, data=1),
 ]

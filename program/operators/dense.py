@@ -9,22 +9,24 @@ import numpy as np
 
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import NUMBERS
+from program.types import NUMBERS, float_limits
+
+_BYTES = ("int8", "uint8")  # processors have instructions that multiply one by the other
+_HALVES = {"float16", "bfloat16"}  # one has more digits, and the other more range
 
 
 def _accumulators(dtype: str) -> list[str]:
     """The dtypes of the same sort that hold every value of this one."""
     alike = (other for other in NUMBERS if ("int" in other) == ("int" in dtype))
-    return [other for other in alike if np.can_cast(dtype, other)]
+    return [other for other in alike if np.can_cast(dtype, other) and {dtype, other} != _HALVES]
 
 
 def matrix_product(a: np.ndarray, b: np.ndarray, dtypes: Sequence[str], out_dtype: str) -> np.ndarray:
     """`a @ b`, if no order of summation overflows."""
     out_dtype = out_dtype or dtypes[0]
-    require(dtypes[0] == dtypes[1], "mixed dtypes")
-    require(out_dtype in _accumulators(dtypes[0]), "the operands may not fit the output's dtype")
-    require(a.size > 0 and b.size > 0, "empty operand")
-    limits: Any = np.iinfo(out_dtype) if "int" in out_dtype else np.finfo(out_dtype)
+    require(dtypes[0] == dtypes[1] or set(dtypes[:2]) == set(_BYTES), "mixed dtypes")
+    require([out_dtype in _accumulators(dtype) for dtype in dtypes[:2]], "an operand may not fit the output")
+    limits: Any = np.iinfo(out_dtype) if "int" in out_dtype else float_limits(out_dtype)
     # The cheap bound spares large layers a second product.
     if _largest(a) * _largest(b) * a.shape[-1] >= float(limits.max):
         require_fits(np.abs(a) @ np.abs(b), out_dtype)
@@ -32,11 +34,13 @@ def matrix_product(a: np.ndarray, b: np.ndarray, dtypes: Sequence[str], out_dtyp
 
 
 def _largest(array: np.ndarray) -> float:
-    return max(float(array.max()), -float(array.min()))
+    return max(float(array.max(initial=0)), -float(array.min(initial=0)))
 
 
 def draw_out_dtype(site: Site, data: Operand) -> str:
     narrow_integer = "int" in data.dtype and data.array.itemsize <= 2
+    if data.dtype in _BYTES and site.choices.chance(0.5):
+        return site.dtype(("int32",))  # as in every quantized network
     return (
         site.dtype(_accumulators(data.dtype)) if site.choices.chance(0.7 if narrow_integer else 0.2) else ""
     )
@@ -44,9 +48,13 @@ def draw_out_dtype(site: Site, data: Operand) -> str:
 
 def draw_weight(site: Site, data: Operand, shape: Shape, out_dtype: str) -> Operand:
     """Weights are small where the sums have little room."""
-    if np.dtype(out_dtype or data.dtype).itemsize <= 2:
-        return site.tensor(data.dtype, shape=shape, low=-2, high=2)
-    return site.tensor(data.dtype, shape=shape)
+    mixed = data.dtype in _BYTES and out_dtype in ("int16", "int32", "int64") and site.choices.chance(0.5)
+    dtype = site.dtype([each for each in _BYTES if each != data.dtype]) if mixed else data.dtype
+    if dtype == "bfloat16":  # so that the rounding of a long sum stays small
+        return site.tensor(dtype, shape=shape, low=-0.25, high=0.25)
+    if np.dtype(out_dtype or dtype).itemsize <= 2:
+        return site.tensor(dtype, shape=shape, low=-2, high=2)
+    return site.tensor(dtype, shape=shape)
 
 
 def _oriented(array: np.ndarray, transposed: bool) -> np.ndarray:
@@ -121,7 +129,7 @@ def _draw_batch_matmul(site: Site) -> Draft:
 
 # Each term is rounded once as a product and once as it is added.
 SPECS = [
-    Operator(name, reference, draw, NUMBERS, rounding=1, terms=_inner_size)
+    Operator(name, reference, draw, NUMBERS, rounding=1, terms=_inner_size, weight=2, empty=True)
     for name, reference, draw in (
         ("nn.dense", _dense, lambda site: _draw_product(site, _draw_rows(site), ())),
         ("nn.matmul", _matmul, _draw_matmul),

@@ -10,7 +10,7 @@ from scipy import special
 
 from program.operators.site import Draft, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, SIGNED, UNSIGNED
+from program.types import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, SIGNED, UNSIGNED, float_limits
 
 # Maths libraries promise a few units in the last place, and a short formula of them stays within that.
 _LIBRARY_ROUNDING = 3
@@ -84,7 +84,7 @@ def _draw_nonfinite(site: Site) -> Draft:
     data = site.tensor()
     if data.dtype in FLOATS and site.choices.chance(0.6):
         rng = site.choices.rng()
-        oddities = rng.choice([np.nan, np.inf, -np.inf, float(np.finfo(data.dtype).max)], data.shape)
+        oddities = rng.choice([np.nan, np.inf, -np.inf, float(float_limits(data.dtype).max)], data.shape)
         data = site.given(np.where(rng.random(data.shape) < 0.5, oddities, data.array).astype(data.dtype))
     return [data], {}
 
@@ -103,7 +103,7 @@ def _clip(x: np.ndarray, a_min: float, a_max: float, *, dtypes: Sequence[str]) -
 def _extreme_bounds(dtype: str) -> list[float]:
     """Bounds at and near the limits of the dtype, and of the narrower ones that it is often cast to."""
     if dtype in FLOATS:
-        most = float(np.finfo(dtype).max)
+        most = float(float_limits(dtype).max)
         return [-np.inf, -most, most, np.inf]
     own = np.iinfo(dtype)
     # The attribute is a double, which holds no number nearer to a 64-bit limit.
@@ -119,7 +119,7 @@ def _draw_clip(site: Site) -> Draft:
     def bound() -> float:
         if choices.chance(0.3):
             return choices.pick(_extreme_bounds(data.dtype))
-        if choices.chance(0.3):
+        if data.array.size and choices.chance(0.3):
             return round(float(data.array.flat[choices.integer(0, data.array.size - 1)]), 2)
         fraction = choices.pick((0.5, 0.1)) if choices.chance(0.3 if data.dtype in FLOATS else 0.05) else 0.0
         return choices.pick((0, 1, 6, 2) if data.dtype in UNSIGNED else (0, 1, 6, 2, -1, -3)) + fraction
@@ -135,7 +135,7 @@ SPECS = [
     _exact("abs", np.abs, NUMBERS),
     _exact("negative", np.negative, FLOATS + SIGNED),
     _exact("sign", np.sign, NUMBERS),
-    _exact("clip", _clip, NUMBERS, _draw_clip),
+    _exact("clip", _clip, NUMBERS, _draw_clip, weight=2),
     _exact("bitwise_not", _bitwise_not, INTEGERS + BOOL),
     _exact("logical_not", np.logical_not, BOOL),
     _to_whole("ceil", np.ceil),

@@ -20,7 +20,7 @@ from program.operators.movement import (
     integer_vector,
 )
 from program.operators.site import MAX_RANK, Draft, Shape, Site
-from program.operators.spec import Operator, python_call, require
+from program.operators.spec import Operator, python_call, require, require_fits
 from program.types import DTYPES, INTEGERS, SIGNED
 
 
@@ -41,7 +41,10 @@ def _take(
     data, axis = (data.reshape(-1), 0) if axis is None else (data, checked_axis(axis, data.ndim))
     batch, size = data.shape[:batch_dims], data.shape[axis]
     require(0 <= batch_dims <= axis and indices.shape[:batch_dims] == batch, "the batches differ")
-    shape = checked_shape(data.shape[:axis] + indices.shape[batch_dims:] + data.shape[axis + 1 :])
+    require(size > 0, "there is nothing to take")
+    shape = checked_shape(data.shape[:axis] + indices.shape[batch_dims:] + data.shape[axis + 1 :], empty=True)
+    if 0 in shape:
+        return np.zeros(shape, data.dtype)
     rows = indices.reshape(math.prod(batch), 1, -1, 1)
     inside = {"clip": rows.clip(0, size - 1), "wrap": rows % size, "fast": rows}[mode]
     grouped = data.reshape(len(rows), math.prod(data.shape[batch_dims:axis]), size, -1)
@@ -151,6 +154,7 @@ def _draw_unravel_index(site: Site) -> Draft:
     sizes = site.shape(NOT_SCALAR)
     indices = draw_indices(site, site.shape(range(2)), math.prod(sizes))
     dtype = index_dtype(site) if site.choices.chance(0.2) else indices.dtype
+    require_fits(sizes, dtype)
     return [indices, site.given(np.array(sizes, dtype))], {}
 
 
@@ -165,7 +169,7 @@ def _draw_invert_permutation(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("take", _take, _draw_take, DTYPES),
+    Operator("take", _take, _draw_take, DTYPES, weight=2, empty=True),
     Operator(
         "gather",
         _gather,

@@ -30,7 +30,7 @@ def spell_on_tuple(name: str, operand: str, unwrap: str = "", **attrs: Any) -> s
 
 
 def require_tuple(tensors: _Tensors) -> None:
-    require(isinstance(tensors, tuple) and all(each.size for each in tensors), "not a tuple of tensors")
+    require(isinstance(tensors, tuple), "not a tuple of tensors")
 
 
 def _concatenate(tensors: _Tensors, axis: int, *, dtypes: Sequence[str]) -> np.ndarray:
@@ -67,6 +67,7 @@ def _draw_stack(site: Site) -> Draft:
 
 def _split(data: np.ndarray, indices_or_sections: int | tuple[int, ...], axis: int = 0) -> _Tensors:
     size = data.shape[checked_axis(axis, data.ndim)]
+    require(size > 0, "every part is empty")
     if isinstance(indices_or_sections, tuple):
         bounds = itertools.pairwise((0, *indices_or_sections, size))
         require(all(begin < end for begin, end in bounds), "a part is empty")
@@ -106,6 +107,7 @@ SPECS = [
         _draw_concatenate,
         DTYPES,
         spell=lambda tensors, axis: spell_on_tuple("concatenate", tensors, axis=axis),
+        empty=True,
     ),
     Operator(
         "stack",
@@ -113,6 +115,7 @@ SPECS = [
         _draw_stack,
         DTYPES,
         spell=lambda tensors, axis: spell_on_tuple("stack", tensors, axis=axis),
+        empty=True,
     ),
     Operator(
         "split",
@@ -120,6 +123,7 @@ SPECS = [
         _draw_split,
         DTYPES,
         spell=lambda data, **attrs: python_call("relay.split", data, **attrs) + ".astuple()",
+        empty=True,
     ),
     Operator(
         "meshgrid",

@@ -61,4 +61,4 @@ def spatial_axes(shape: Sequence[int], layout: str, rank: int) -> tuple[int, ...
 def along(vector: np.ndarray, data: np.ndarray, axis: int) -> np.ndarray:
     """A vector with one element for each position on an axis of `data`, shaped to broadcast with it."""
     require(vector.shape == (data.shape[axis],), "the vector does not match the axis")
-    return vector.reshape(-1, *[1] * (data.ndim - 1 - axis % data.ndim))
+    return vector.reshape(len(vector), *[1] * (data.ndim - 1 - axis % data.ndim))

@@ -31,8 +31,8 @@ def checked_axes(axes: Sequence[int], rank: int) -> tuple[int, ...]:
     return checked
 
 
-def checked_shape(sizes: Sequence[int]) -> Shape:
-    require(all(size >= 1 for size in sizes), "a size is not positive")
+def checked_shape(sizes: Sequence[int], empty: bool = False) -> Shape:
+    require(all(size >= (0 if empty else 1) for size in sizes), "a size is not positive")
     require(math.prod(sizes) <= _MOST_ELEMENTS, "too large to evaluate")
     return tuple(sizes)
 

@@ -13,7 +13,7 @@ from program.operators.layouts import along, draw_channel_axis
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.operators.windows import surround, windows
-from program.types import FLOATS
+from program.types import FLOATS, float_limits
 
 
 def _require_settings(dtypes: Sequence[str], *settings: float) -> None:
@@ -28,7 +28,7 @@ def _require_settings(dtypes: Sequence[str], *settings: float) -> None:
 
 def _require_divisor(square: np.ndarray, dtype: str) -> None:
     """Its terms may be flushed to zero if they are denormal, which must make no difference."""
-    info = np.finfo(dtype)
+    info = float_limits(dtype)
     require(~(square < float(info.tiny) / float(info.eps)), "the divisor is negative or nearly zero")
     require_fits(square, dtype)
 
@@ -160,7 +160,7 @@ def _lrn(
     _require_settings(dtypes, bias, alpha, beta)
     require(x.ndim == 4 and axis in (1, 3), "TVM takes only NCHW and NHWC")
     require(size % 2 == 1, "an even region has no center")
-    require(alpha == 0 or alpha >= np.finfo(dtypes[0]).tiny, "alpha is denormal")
+    require(alpha == 0 or alpha >= float_limits(dtypes[0]).tiny, "alpha is denormal")
     squares = surround(np.square(x).swapaxes(axis, -1), [(size // 2, size // 2)])
     total = windows(squares, (size,), (1,), (1,)).sum(-1).swapaxes(axis, -1)
     require_fits(total * max(alpha, 1), dtypes[0])
@@ -176,7 +176,7 @@ def _draw_setting(site: Site, data: Operand, usual: Sequence[float], exact: Sequ
 
 
 def _draw_epsilon(site: Site, data: Operand) -> float:
-    return _draw_setting(site, data, (1e-5, 1e-5, 1e-5, 1e-3), (2**-10, 0.125, 1.0))
+    return _draw_setting(site, data, (1e-5, 1e-5, 1e-5, 1e-3), (2**-10, 0.125, 0.125, 1.0, 1.0))
 
 
 def _draw_affine(site: Site, data: Operand, axis: int) -> tuple[list[Operand], dict[str, Any]]:
@@ -225,7 +225,7 @@ def _draw_lrn(site: Site) -> Draft:
         "size": pick((5, 3, 1, 7)),
         "axis": pick((1, 3)),
         "bias": pick((2, 1.0, 0.5)),
-        "alpha": _draw_setting(site, data, (1e-5, 1e-4), (0.125, 1.0)),
+        "alpha": _draw_setting(site, data, (1e-5, 1e-4), (0.125, 0.5, 1.0)),
         "beta": pick((0.75, 0.5, 1.0, 2.0)),
     }
 
@@ -235,7 +235,7 @@ def _group_terms(x: np.ndarray, *_: object, axis: int, num_groups: int = 0, **__
 
 
 # A sum of squares, a root and a quotient. Moving the operands shows what cancels against the mean or beta.
-_norm = partial(Operator, dtypes=FLOATS, rounding=2)
+_norm = partial(Operator, dtypes=FLOATS, rounding=2, weight=2)
 
 SPECS = [
     _norm(

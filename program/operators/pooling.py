@@ -30,7 +30,6 @@ Reference = Callable[..., np.ndarray]
 
 def _pooled_axes(x: np.ndarray, rank: int, layout: str, out_layout: str) -> Shape:
     require(out_layout in ("", layout), "a pool is not documented to change the layout")
-    require(x.size > 0, "empty operand")
     return spatial_axes(x.shape, layout, rank)
 
 
@@ -114,6 +113,10 @@ def _windowed_references(rank: int) -> tuple[Reference, Reference]:
     return maximum, average
 
 
+def _draw_layouts(site: Site, layout: str) -> dict[str, str]:
+    return {"layout": layout, "out_layout": layout if site.choices.chance(0.1) else ""}
+
+
 def _draw_windowed(rank: int, average: bool, site: Site) -> Draft:
     choices, (data, layout) = site.choices, draw_image(site, rank)
     sizes = tuple(data.shape[axis] for axis in spatial_axes(data.shape, layout, rank))
@@ -124,8 +127,7 @@ def _draw_windowed(rank: int, average: bool, site: Site) -> Draft:
         "strides": draw_steps(choices, rank, 0.6),
         "dilation": dilation,
         "padding": draw_padding(choices, tuple(size - 1 for size in window)),
-        "layout": layout,
-        "out_layout": layout if choices.chance(0.1) else "",
+        **_draw_layouts(site, layout),
         "ceil_mode": choices.chance(0.35),
     }
     return [data], attrs | ({"count_include_pad": choices.chance(0.4)} if average else {})
@@ -171,7 +173,7 @@ def _draw_adaptive(rank: int, site: Site) -> Draft:
     data, layout = draw_image(site, rank)
     given = site.choices.integer(0, 1) if site.choices.chance(0.2) else rank
     output_size = tuple(site.choices.weighted({1: 4, 2: 3, 3: 3, 4: 1, 5: 1, 7: 1}) for _ in range(given))
-    return [data], {"output_size": output_size or None, "layout": layout}
+    return [data], {"output_size": output_size or None, **_draw_layouts(site, layout)}
 
 
 def _global_reference(average: bool) -> Reference:
@@ -187,7 +189,7 @@ def _global_reference(average: bool) -> Reference:
 
 def _draw_global(site: Site) -> Draft:
     data, layout = draw_image(site, 2)
-    return [data], {"layout": layout}
+    return [data], _draw_layouts(site, layout)
 
 
 def _window_terms(_: np.ndarray, *, pool_size: Shape, **__: object) -> int:
@@ -206,6 +208,7 @@ def _specs(kind: str) -> Iterator[Operator]:
             partial(_draw_windowed, rank, average),
             family=f"nn.{kind}_pool",
             terms=_window_terms,
+            weight=2,
         )
         yield adaptive(
             f"nn.adaptive_{kind}_pool{rank}d",

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from program.operators.site import MAX_RANK, Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
-from program.types import BOOL, DTYPES, FLOATS, NUMBERS
+from program.types import BOOL, DTYPES, FLOATS, NUMBERS, float_limits
 
 _Axis = int | Sequence[int] | None
 # (rows, their dtype) -> one element for each row along the last axis
@@ -40,7 +40,9 @@ def factors(rows: np.ndarray, dtype: str) -> np.ndarray:
     require_fits(largest, dtype)
     if dtype in FLOATS:
         smallest = np.minimum(sizes, 1).prod(-1, keepdims=True)
-        require((smallest >= np.finfo(dtype).tiny) | (largest == 1), "an underflow may be scaled up again")
+        require(
+            (smallest >= float_limits(dtype).tiny) | (largest == 1), "an underflow may be scaled up again"
+        )
     return rows
 
 
@@ -60,7 +62,7 @@ def _kept_shape(x: np.ndarray, axes: Sequence[int]) -> tuple[int, ...]:
 def _reduce(fold: Fold, x: np.ndarray, dtype: str, axes: Sequence[int], keepdims: Any) -> np.ndarray:
     kept = [each for each in range(x.ndim) if each not in axes]
     shape = [x.shape[each] for each in kept]
-    rows = x.transpose(*kept, *axes).reshape(math.prod(shape), -1)
+    rows = x.transpose(*kept, *axes).reshape(math.prod(shape), math.prod(x.shape[each] for each in axes))
     return fold(rows, dtype).reshape(_kept_shape(x, axes) if keepdims else shape)
 
 
@@ -97,7 +99,7 @@ def _reduction(
         data = site.tensor(low=-reach, high=reach) if reach and site.choices.chance(0.5) else site.tensor()
         return [data], _draw_axes(site, data)
 
-    return Operator(name, reference, draw, dtypes, **facts)
+    return Operator(name, reference, draw, dtypes, empty=True, **facts)
 
 
 def _position(name: str, find: Callable[..., Any]) -> Operator:
@@ -121,8 +123,20 @@ def _position(name: str, find: Callable[..., Any]) -> Operator:
         return [data], _draw_axes(site, data, ordered=True) | {"select_last_index": draw_flag(site)}
 
     return Operator(
-        name, reference, draw, DTYPES, result_dtype=lambda dtypes, attrs: "int32", family="argmax"
+        name,
+        reference,
+        draw,
+        DTYPES,
+        result_dtype=lambda dtypes, attrs: "int32",
+        family="argmax",
+        weight=2,
+        empty=True,
     )
+
+
+def _mean(rows: np.ndarray, dtype: str) -> Any:
+    require(rows.shape[-1], "nothing has no mean")
+    return summands(rows, dtype).mean(-1)
 
 
 def _variance(
@@ -153,7 +167,7 @@ def _draw_variance(site: Site) -> Draft:
     if site.choices.chance(0.3):
         return [data, site.tensor(data.dtype, shape=_kept_shape(data.array, axes))], attrs
     with np.errstate(all="ignore"):  # the data may hold infinities, and is then refused later
-        return [data, site.given(data.array.mean(axes, keepdims=True))], attrs
+        return [data, site.given(data.array.mean(axes, np.float64, keepdims=True).astype(data.dtype))], attrs
 
 
 def _spell_variance(data: str, mean: str, **attrs: Any) -> str:
@@ -164,10 +178,10 @@ def _spell_variance(data: str, mean: str, **attrs: Any) -> str:
 _ROUNDED: dict[str, Any] = {"rounding": 1, "terms": _terms}
 
 SPECS = [
-    _reduction("sum", lambda rows, dtype: summands(rows, dtype).sum(-1), NUMBERS, **_ROUNDED),
+    _reduction("sum", lambda rows, dtype: summands(rows, dtype).sum(-1), NUMBERS, weight=2, **_ROUNDED),
     _reduction("prod", lambda rows, dtype: factors(rows, dtype).prod(-1), NUMBERS, reach=2, **_ROUNDED),
     # How a mean of integers rounds is open.
-    _reduction("mean", lambda rows, dtype: summands(rows, dtype).mean(-1), FLOATS, **_ROUNDED),
+    _reduction("mean", _mean, FLOATS, **_ROUNDED),
     _reduction("max", lambda rows, dtype: rows.max(-1), DTYPES, family="max"),
     _reduction("min", lambda rows, dtype: rows.min(-1), DTYPES, family="max"),
     _reduction("all", lambda rows, dtype: rows.all(-1), BOOL, family="all"),

@@ -23,7 +23,7 @@ from program.types import DTYPES, NUMBERS
 
 def broadcast_to(data: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     require(data.ndim <= len(shape), "the rank shrinks")
-    return np.broadcast_to(data, checked_shape(shape))
+    return np.broadcast_to(data, checked_shape(shape, empty=True))
 
 
 def _broadcast_to_like(data: np.ndarray, like: np.ndarray, *, dtypes: Sequence[str]) -> np.ndarray:
@@ -88,7 +88,7 @@ def _draw_collapse_sum_to(site: Site) -> Draft:
 
 
 def tile(data: np.ndarray, reps: Sequence[int]) -> np.ndarray:
-    checked_shape((data.size, *reps))
+    checked_shape((max(data.size, 1), *reps))
     return np.tile(data, reps)
 
 
@@ -103,7 +103,7 @@ def _draw_tile(site: Site) -> Draft:
 
 
 def _repeat(data: np.ndarray, repeats: int, axis: int) -> np.ndarray:
-    checked_shape((data.size, repeats))
+    checked_shape((max(data.size, 1), repeats))
     return data.repeat(repeats, checked_axis(axis, data.ndim))
 
 
@@ -131,15 +131,23 @@ def _draw_sliding_window(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("broadcast_to", broadcast_to, _draw_broadcast_to, DTYPES),
-    Operator("broadcast_to_like", _broadcast_to_like, _draw_broadcast_to_like, DTYPES, family="broadcast_to"),
+    Operator("broadcast_to", broadcast_to, _draw_broadcast_to, DTYPES, empty=True),
+    Operator(
+        "broadcast_to_like",
+        _broadcast_to_like,
+        _draw_broadcast_to_like,
+        DTYPES,
+        family="broadcast_to",
+        empty=True,
+    ),
     Operator(
         "collapse_sum_like",
         _collapse_sum_like,
         _draw_collapse_sum_like,
         NUMBERS,
         rounding=1,
-        terms=lambda data, like, **_: data.size // like.size,
+        terms=lambda data, like, **_: data.size // max(like.size, 1),
+        empty=True,
     ),
     Operator(
         "collapse_sum_to",
@@ -151,7 +159,7 @@ SPECS = [
         rounding=1,
         terms=lambda data, sizes, **_: data.size // sizes.prod(),
     ),
-    Operator("tile", tile, _draw_tile, DTYPES),
-    Operator("repeat", _repeat, _draw_repeat, DTYPES),
+    Operator("tile", tile, _draw_tile, DTYPES, empty=True),
+    Operator("repeat", _repeat, _draw_repeat, DTYPES, empty=True),
     Operator("sliding_window", _sliding_window, _draw_sliding_window, DTYPES),
 ]

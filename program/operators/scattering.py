@@ -19,7 +19,7 @@ from program.operators.movement import (
 )
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, literal, python_call, require, require_fits
-from program.types import DTYPES, FLOATS, INTEGERS, SIGNED
+from program.types import DTYPES, FLOATS, INTEGERS, SIGNED, float_limits
 
 _COMBINATIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "min": np.minimum, "max": np.maximum}
 
@@ -59,7 +59,7 @@ def _require_any_order(
         require_fits(accumulated(lambda factors: np.maximum(np.abs(factors), 1)), dtype)
         if dtype in FLOATS:
             least = accumulated(lambda factors: np.where(factors == 0, 1, np.minimum(np.abs(factors), 1)))
-            require(least >= np.finfo(dtype).tiny, "underflow")
+            require(least >= float_limits(dtype).tiny, "underflow")
 
 
 def _scatter_elements(

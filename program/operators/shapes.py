@@ -70,6 +70,10 @@ def _infer(sizes: list[int], total: int) -> list[int]:
 
 
 def reshape(data: np.ndarray, newshape: Sequence[int], allowzero: bool = False) -> np.ndarray:
+    if not data.size:
+        # Elsewhere 0 is a special value, and nothing can be inferred from no elements.
+        require(allowzero, "0 is no size here")
+        return data.reshape(checked_shape(newshape, empty=True))
     require(not (allowzero and COPY in newshape), "the result is empty")
     return data.reshape(_infer(_resolve(newshape, data.shape), data.size))
 
@@ -126,6 +130,8 @@ def draw_newshape(site: Site, shape: Shape, specials: Sequence[int]) -> tuple[in
 
 def _draw_reshape(site: Site) -> Draft:
     data = site.tensor()
+    if not data.array.size:
+        return [data], {"newshape": site.shape(NOT_SCALAR), "allowzero": True}
     newshape = draw_newshape(site, data.shape, (COPY, COPY_REST, MERGE, SPLIT))
     return [data], {"newshape": newshape, "allowzero": COPY not in newshape and site.choices.chance(0.2)}
 
@@ -252,9 +258,9 @@ def _draw_layout_transform(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("shape_of", _shape_of, partial(_draw_measure, NOT_SCALAR), DTYPES),
-    Operator("ndarray_size", _ndarray_size, partial(_draw_measure, range(MAX_RANK + 1)), DTYPES),
-    Operator("reshape", reshape, _draw_reshape, DTYPES),
+    Operator("shape_of", _shape_of, partial(_draw_measure, NOT_SCALAR), DTYPES, empty=True),
+    Operator("ndarray_size", _ndarray_size, partial(_draw_measure, range(MAX_RANK + 1)), DTYPES, empty=True),
+    Operator("reshape", reshape, _draw_reshape, DTYPES, weight=2, empty=True),
     Operator(
         "contrib_reverse_reshape",
         _reverse_reshape,
@@ -264,8 +270,8 @@ SPECS = [
         family="reshape",
     ),
     Operator("reshape_like", _reshape_like, _draw_reshape_like, DTYPES, family="reshape"),
-    Operator("transpose", _transpose, _draw_transpose, DTYPES),
-    Operator("squeeze", _squeeze, _draw_squeeze, DTYPES),
-    Operator("expand_dims", _expand_dims, _draw_expand_dims, DTYPES),
+    Operator("transpose", _transpose, _draw_transpose, DTYPES, empty=True),
+    Operator("squeeze", _squeeze, _draw_squeeze, DTYPES, empty=True),
+    Operator("expand_dims", _expand_dims, _draw_expand_dims, DTYPES, empty=True),
     Operator("layout_transform", _layout_transform, _draw_layout_transform, DTYPES),
 ]

@@ -82,6 +82,10 @@ class Site(ABC):
     def shape(self, rank: int | range = range(MAX_RANK + 1)) -> Shape:
         """A new shape of modest size."""
 
+    def empties(self, chance: float) -> bool:
+        """Whether to make a size 0 here. Only some programs do, and only for operators that allow it."""
+        return False
+
     def axis(self, rank: int) -> int:
         """An axis of a tensor of this rank, sometimes counted from the end."""
         return self.choices.integer(0, rank - 1) - rank * self.choices.chance(0.3)

@@ -47,7 +47,9 @@ def _slices(
             last, stride = size if last == -1 else first + last, 1 if stride else 0
             require(0 <= first < last <= size, "the slice does not lie inside")
         slices[axis] = slice(first, last, stride)
-        require(len(range(size)[slices[axis]]) > 0, "the slice is empty")
+        # An empty slice may not end before it begins.
+        start, stop, _ = slices[axis].indices(size)
+        require((stop - start) * stride > 0 or (stride > 0 and start == stop), "the slice runs backwards")
     return tuple(slices)
 
 
@@ -63,6 +65,8 @@ def strided_slice(
 
 
 def _draw_range(site: Site, size: int, far: Sequence[int]) -> _Integers:
+    if not size or site.empties(0.3):
+        return (place := site.choices.integer(0, size)), place, 1
     stride = site.choices.weighted({1: 8, 2: 3, -1: 3, 3: 1, -2: 1, -3: 1})
     low, high = sorted(site.choices.integer(0, size - 1) for _ in range(2))
     if site.choices.chance(0.3):
@@ -87,7 +91,8 @@ def draw_ranges(site: Site, sizes: Shape, slice_mode: str, far: Sequence[int] = 
 
 
 def _from_either_end(site: Site, positions: _Integers, sizes: Shape) -> _Integers:
-    return tuple(either_end(site, *pair) for pair in zip(positions, sizes, strict=True))
+    pairs = zip(positions, sizes, strict=True)
+    return tuple(either_end(site, place, size) if place < size else place for place, size in pairs)
 
 
 def _draw_strided_slice(site: Site) -> Draft:
@@ -269,10 +274,10 @@ def _spell_matrix_set_diag(
 
 
 SPECS = [
-    Operator("strided_slice", strided_slice, _draw_strided_slice, DTYPES),
+    Operator("strided_slice", strided_slice, _draw_strided_slice, DTYPES, weight=3, empty=True),
     Operator("strided_set", _strided_set, _draw_strided_set, DTYPES),
     Operator("slice_like", _slice_like, _draw_slice_like, DTYPES, family="strided_slice"),
-    Operator("reverse", _reverse, _draw_reverse, DTYPES),
+    Operator("reverse", _reverse, _draw_reverse, DTYPES, empty=True),
     Operator("reverse_sequence", _reverse_sequence, _draw_reverse_sequence, DTYPES, family="reverse"),
     Operator("sequence_mask", _sequence_mask, _draw_sequence_mask, DTYPES),
     Operator("trilu", _trilu, _draw_trilu, DTYPES),

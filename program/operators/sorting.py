@@ -13,7 +13,7 @@ from program.operators.casts import convert
 from program.operators.reductions import WITH_AXES, Fold, draw_flag, factors, summands
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
-from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS
+from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS, float_limits
 
 _INDEX_DTYPES = {None: 6, "int32": 4, "int64": 6, "int16": 1, "uint8": 1}
 # The sorts can also give their indices as floats, as MXNet's do.
@@ -34,7 +34,7 @@ def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None, 
         rows = checked(convert(x.ravel() if axis is None else np.moveaxis(x, axis, -1), dtype), dtype)
         if step is np.add and dtype in FLOATS and dtypes[0] not in FLOATS:
             # Integers carry no radius that could bound the error of a sum that cancels.
-            require(np.abs(rows).sum(-1) * float(np.finfo(dtype).eps) <= 1, "the sums are rounded")
+            require(np.abs(rows).sum(-1) * float(float_limits(dtype).eps) <= 1, "the sums are rounded")
         if exclusive:
             rows = np.insert(rows, 0, step.identity, -1)[..., :-1]
         return np.moveaxis(step.accumulate(rows, -1), -1, axis or 0)
@@ -53,7 +53,9 @@ def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None, 
         }
 
     # Each step rounds once.
-    return Operator(name, reference, draw, DTYPES, family="scan", rounding=1, terms=terms, **facts)
+    return Operator(
+        name, reference, draw, DTYPES, family="scan", empty=True, rounding=1, terms=terms, **facts
+    )
 
 
 def _spell_cumprod(data: str, **attrs: Any) -> str:
@@ -182,8 +184,17 @@ def _draw_searchsorted(site: Site) -> Draft:
 SPECS = [
     _scan("cumsum", np.add, summands),
     _scan("cumprod", np.multiply, factors, reach=2, spell=_spell_cumprod),
-    Operator("sort", _sort, _draw_sort, DTYPES, family="sort"),
+    Operator("sort", _sort, _draw_sort, DTYPES, family="sort", empty=True),
     Operator("argsort", _argsort, _draw_argsort, DTYPES, family="sort"),
-    Operator("topk", _topk, _draw_topk, DTYPES, result_dtype=_topk_dtypes, spell=_spell_topk, family="sort"),
+    Operator(
+        "topk",
+        _topk,
+        _draw_topk,
+        DTYPES,
+        result_dtype=_topk_dtypes,
+        spell=_spell_topk,
+        family="sort",
+        weight=2,
+    ),
     Operator("searchsorted", _searchsorted, _draw_searchsorted, DTYPES),
 ]

@@ -12,14 +12,14 @@ from program.operators.layouts import convert, draw_layout, reorder
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.operators.windows import Margins, crop, require_positive, spread, surround
-from program.types import DTYPES, NUMBERS
+from program.types import DTYPES, FLOATS, NUMBERS, SIGNED
 
 _WITH_AXES = range(1, MAX_RANK + 1)
 
 
 def _filler(value: Any, x: np.ndarray, dtype: str) -> tuple[np.ndarray, Any]:
     """The data, and the value as one of its elements."""
-    if dtype.startswith("float"):
+    if dtype in FLOATS:
         return x, float(value)
     require(value == int(value), "the value is no element of this dtype")
     if dtype == "bool":
@@ -30,8 +30,8 @@ def _filler(value: Any, x: np.ndarray, dtype: str) -> tuple[np.ndarray, Any]:
 
 
 def _draw_filler(site: Site, data: Operand) -> float:
-    options = {"f": (0.0, 1.0, -1.5), "i": (0.0, 1.0, -3.0)}
-    return site.choices.pick(options.get(data.array.dtype.kind, (0.0, 1.0)))
+    others = (-1.5, 2.25) if data.dtype in FLOATS else (-3.0, 7.0) if data.dtype in SIGNED else ()
+    return site.choices.pick((0.0, 1.0, *others))
 
 
 def _require_widths(widths: Margins, rank: int) -> None:
@@ -46,7 +46,12 @@ def _mirror(x: np.ndarray, widths: Margins, mode: Any) -> np.ndarray:
 def _pad(
     x: np.ndarray, value: np.ndarray, *, pad_width: Margins, pad_mode: str = "constant", dtypes: Sequence[str]
 ) -> np.ndarray:
+    if pad_mode == "constant" and np.min(pad_width) < 0:
+        # TVM's type rule lets a negative width take elements away, as ONNX's and PyTorch's do.
+        x = crop(x, np.maximum(np.negative(pad_width), 0).tolist())
+        pad_width = np.maximum(pad_width, 0).tolist()
     _require_widths(pad_width, x.ndim)
+    require(x.size or pad_mode == "constant", "there is nothing to repeat")
     require(value.ndim == 0 and pad_mode in ("constant", "edge", "reflect"), "invalid value or mode")
     x, fill = _filler(value.item(), x, dtypes[0])
     if pad_mode == "constant":
@@ -75,7 +80,12 @@ def _draw_pad(site: Site) -> Draft:
         dtype = site.choices.pick((data.dtype, "int32", "float32"))
         value = site.constant(np.array(_draw_filler(site, data)).astype(dtype))
     limits = [size - 1 if mode == "reflect" else 3 for size in data.shape]
-    return [data, value], {"pad_width": _draw_widths(site, limits), "pad_mode": mode}
+    widths = list(_draw_widths(site, limits))
+    if mode == "constant" and site.choices.chance(0.15):
+        axis = site.axis(data.rank)
+        cut = -site.choices.integer(1, 2)
+        widths[axis] = site.choices.pick(((cut, widths[axis][1]), (widths[axis][0], cut)))
+    return [data, value], {"pad_width": tuple(widths), "pad_mode": mode}
 
 
 def _spell_pad(data: str, value: str, pad_width: Margins, **attrs: Any) -> str:
@@ -202,7 +212,7 @@ def _draw_batch_to_space(site: Site) -> Draft:
 
 
 SPECS = [
-    Operator("nn.pad", _pad, _draw_pad, DTYPES, spell=_spell_pad),
+    Operator("nn.pad", _pad, _draw_pad, DTYPES, spell=_spell_pad, weight=2, empty=True),
     Operator("nn.mirror_pad", _mirror_pad, _draw_mirror_pad, DTYPES),
     Operator("nn.dilate", _dilate, _draw_dilate, NUMBERS),
     Operator("nn.depth_to_space", _depth_to_space, _draw_depth_to_space, DTYPES),

@@ -4,6 +4,7 @@ from program.operators.layouts import spatial_axes
 
 RESIZES = ("image.resize1d", "image.resize2d", "image.resize3d", "nn.upsampling")
 CONVOLUTIONS = ("nn.conv1d", "nn.conv2d", "nn.conv3d")
+TRANSPOSED = tuple(f"{name}_transpose" for name in CONVOLUTIONS)
 USUAL_KERNELS = {"NCW": "OIW", "NWC": "WIO", "NCDHW": "OIDHW", "NDHWC": "DHWIO"}
 
 
@@ -17,7 +18,35 @@ def enlarges_by_a_whole_factor(call):
     return any(new % shape[axis] == 0 for axis, new in zip(axes, call.attrs["size"], strict=True))
 
 
+def crops(call):
+    return call.attrs.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+
+
+def crops_depth_in_its_own_way(call):
+    depth, _, width = (call.attrs["roi"][axis::3] for axis in range(3))
+    return depth != width or min(depth) < 0 or max(depth) > 1
+
+
 FAULTS = [
+    (
+        "The coordinate of a crop divides by zero for one pixel, in the branch that is not taken",
+        lambda call: call.name in RESIZES and crops(call) and 1 in call.attrs["size"],
+    ),
+    (
+        "resize3d swaps the depth and the width of its region, and never extrapolates in depth",
+        lambda call: call.name == "image.resize3d" and crops(call) and crops_depth_in_its_own_way(call),
+    ),
+    (
+        "The strategies of transposed convolutions refuse dilation, and NHWC unless Legalize has run",
+        lambda call: (
+            call.name in TRANSPOSED
+            and (max(call.attrs["dilation"]) > 1 or call.attrs["data_layout"] == "NHWC")
+        ),
+    ),
+    (
+        "The x86 schedule of conv3d asserts that the data and the weight have one dtype",
+        lambda call: call.name == "nn.conv3d" and call.operands[0].dtype != call.operands[1].dtype,
+    ),
     (
         "Resizing casts every pixel to float32, also where it only selects one",
         lambda call: call.name in RESIZES and needs_double_precision(call.operands[0]),
