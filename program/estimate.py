@@ -3,19 +3,21 @@
 A value is carried with a radius. Each call is evaluated in float64, and again with its operands moved to
 the edge of their radius plus the operator's own rounding. The spread of those results is the new radius.
 An element is *unknown*, with an infinite radius, when it is not finite, or when it moves across a tie, a
-threshold or a pole.
+threshold or a pole. Integers are exact or unknown, except for quantized ones, which may be a few levels off.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from program.inexact import tolerant_operands
 from program.ir import Attrs
 from program.operators.spec import Operator, Undefined, require, require_fits
 from program.types import float_limits, is_float
@@ -44,6 +46,9 @@ class Caution:
     factor: float  # multiplies every rounding error
     samples: int  # random directions to move the operands in, each with its opposite
     fast_math: bool = False
+    coarse: tuple[str, ...] = ()  # dtypes that any arithmetic on floats may be done in
+    # What lossy passes may do to a call. Each is called like `estimate_call`, and goes on to call that.
+    rewrites: tuple[Callable[..., Any], ...] = ()
 
 
 VALUES_ONLY = Caution(factor=0, samples=0)
@@ -56,8 +61,18 @@ def leaves(value: Any) -> list[Any]:
     return [leaf for field in value for leaf in leaves(field)] if isinstance(value, tuple) else [value]
 
 
+def map_leaves(change: Callable[[Estimate], Estimate], value: Any) -> Any:
+    return tuple(map_leaves(change, field) for field in value) if isinstance(value, tuple) else change(value)
+
+
+def unknown(value: Estimate) -> Estimate:
+    return Estimate(value.array, np.full(value.array.shape, np.inf))
+
+
 def estimate_call(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, caution: Caution) -> Any:
     """The result as an `Estimate`, or a tuple of them. Raises `Undefined`."""
+    if caution.rewrites:
+        return caution.rewrites[0](spec, operands, attrs, replace(caution, rewrites=caution.rewrites[1:]))
     try:
         with np.errstate(all="ignore"):
             return _Call(spec, operands, attrs, caution).estimate()
@@ -91,8 +106,16 @@ class _Call:
         self.dtypes = [leaf.array.dtype.name for leaf in self.leaves]
         self.keywords = spec.keywords(attrs, self.dtypes)
         self.wide = [_widen(leaf.array) for leaf in self.leaves]
+        # The leaves before this one may be inexact integers.
+        self.tolerant = len(leaves(operands[: tolerant_operands(spec, attrs, self.dtypes)]))
+        self.inexact = {
+            index: np.where(np.isfinite(leaf.radius), leaf.radius, 0).astype(np.int64)
+            for index, leaf in enumerate(self.leaves[: self.tolerant])
+            if leaf.radius is not None and not _is_float(leaf.array)
+        }
 
     def estimate(self) -> Any:
+        require(self.spec.takes_empty or all(wide.size for wide in self.wide), "an operand is empty")
         if self.dtypes:
             require(self.dtypes[self.spec.data] in self.spec.dtypes, "no meaning for this dtype")
         result = self._invoke(self.spec.reference, self.wide)
@@ -127,9 +150,13 @@ class _Call:
         radii: list[np.ndarray | None] = []
         for wide, array, spread in zip(exact, arrays, spreads, strict=True):
             if _is_float(array):
+                # Whole levels are off by all of their radius, which later calls' samples would underrate.
+                spread = spread * (self.caution.factor if self.inexact or self.spec.bounds else 1)
                 radius = spread + self._own_error(wide.astype(np.float64), array, error)
                 known = radius <= _WIDEST_RADIUS * np.maximum(np.abs(array, dtype=np.float64), 1)
                 known &= np.isfinite(array)
+            elif self.inexact or self.spec.bounds:
+                radius, known = spread, np.isfinite(spread)
             else:
                 radius, known = spread, spread == 0
             radius = np.where(known & ~tainted, radius, np.inf)
@@ -139,12 +166,16 @@ class _Call:
     def _tainted(self, shape: tuple[int, ...]) -> Any:
         """Which elements of the result depend on an unknown element of an operand."""
         tainted: Any = np.False_
-        for leaf in self.leaves:
-            unknown: Any = np.False_ if leaf.radius is None else np.isinf(leaf.radius)
+        for index, leaf in enumerate(self.leaves):
+            unknown: Any = np.False_
+            if leaf.radius is not None:
+                movable = index < self.tolerant or (_is_float(leaf.array) and not self.spec.quantized)
+                unknown = np.isinf(leaf.radius) if movable else leaf.radius > 0
             if _is_float(leaf.array) and not self.spec.nonfinite:
                 unknown = unknown | ~np.isfinite(leaf.array)
             if unknown.any():
-                tainted = tainted | (np.broadcast_to(unknown, shape) if self.spec.elementwise else True)
+                local = self.spec.elementwise or (self.spec.channelwise and index < self.tolerant)
+                tainted = tainted | (np.broadcast_to(unknown, shape) if local else True)
         return tainted
 
     def _relative_error(self, results: list[np.ndarray]) -> float:
@@ -152,7 +183,8 @@ class _Call:
         if not floats or not self.spec.rounding:
             return 0
         terms = self._invoke(self.spec.terms, self.wide) if self.spec.terms else 1
-        epsilon = max(float(float_limits(array.dtype).eps) for array in floats)
+        dtypes = (*(array.dtype for array in floats), *self.caution.coarse)
+        epsilon = max(float(float_limits(dtype).eps) for dtype in dtypes)
         # Rounding errors add up like a random walk, except that equal terms all round the same way.
         return self.caution.factor * self.spec.rounding * max(math.sqrt(terms), terms / 16, 1) * epsilon
 
@@ -169,14 +201,28 @@ class _Call:
         return own
 
     def _spreads(self, exact: list[np.ndarray], error: float) -> list[np.ndarray]:
+        if self.inexact and self.spec.reach:
+            radii = [self.inexact.get(index, 0) for index in range(self.tolerant)]
+            return [self._invoke(partial(self.spec.reach, radii), self.wide).astype(np.float64)]
         spreads = [np.zeros(field.shape) for field in exact]
+        if self.spec.bounds:
+            for moved in (self.wide, *self._moved_operands(error)):
+                for end in self._invoke(self.spec.bounds, moved):
+                    spreads[0] = np.maximum(spreads[0], np.abs(end - exact[0]))
+            return spreads
         critical = self.spec.critical
         side = critical and np.sign(self._invoke(critical, self.wide))
         for moved in self._moved_operands(error):
             fields = leaves(self._invoke(self.spec.reference, moved))
             for index, (field, nominal) in enumerate(zip(fields, exact, strict=True)):
                 require(np.shape(field) == nominal.shape, "the shape depends on rounding")
-                distance = np.abs(field - nominal) if _is_float(nominal) else np.asarray(field != nominal)
+                if _is_float(nominal):
+                    distance = np.abs(field - nominal)
+                elif self.inexact:
+                    require_fits(field, self._result_dtypes(exact)[index])
+                    distance = np.asarray(np.abs(field - nominal), np.float64)
+                else:
+                    distance = np.asarray(field != nominal)
                 spreads[index] = np.maximum(spreads[index], distance)
             if critical:
                 crossed = np.sign(self._invoke(critical, moved)) != side
@@ -185,9 +231,9 @@ class _Call:
         return spreads
 
     def _moved_operands(self, error: float) -> Iterator[list[np.ndarray]]:
-        steps: dict[int, np.ndarray] = {}
+        steps = {index: radius for index, radius in self.inexact.items() if radius.any()}
         for index, (leaf, wide) in enumerate(zip(self.leaves, self.wide, strict=True)):
-            if _is_float(wide):
+            if _is_float(wide) and (index < self.tolerant or not self.spec.quantized):
                 step = np.abs(wide) * (0 if index in self.spec.steady else error)
                 step = step if leaf.radius is None else step + leaf.radius
                 step = np.where(np.isfinite(step), step, 0)
@@ -197,11 +243,17 @@ class _Call:
             moved = list(self.wide)
             for (index, step), sign in zip(steps.items(), signs, strict=True):
                 moved[index] = np.asarray(moved[index] + sign * step)
+                if index in self.inexact:
+                    limits = np.iinfo(self.dtypes[index])
+                    moved[index] = np.asarray(np.clip(moved[index], limits.min, min(limits.max, 2**63 - 1)))
             yield moved
 
     def _directions(self, steps: list[np.ndarray]) -> Iterator[Sequence[Any]]:
-        if self.spec.elementwise:
+        if self.spec.elementwise or self.spec.channelwise:
             yield from itertools.product((1, -1), repeat=len(steps))
+            return
+        if self.inexact and not self.spec.bounds:  # monotone
+            yield from ([1] * len(steps), [-1] * len(steps))
             return
         rng = np.random.default_rng(0)
         drawn = ([rng.integers(2, size=s.shape) * 2 - 1 for s in steps] for _ in range(self.caution.samples))

@@ -79,7 +79,10 @@ class Operator:
     family: str = ""
     weight: int = 1  # how often it is drawn
     elementwise: bool = False  # each element comes from the operands' broadcast elements alone
-    dynamic: bool = False  # every dimension of the result is `Any`
+    dynamic: bool = False  # the result has dimensions that are `Any`
+    # (the result's shape, attrs) -> which of them, where it is not all.
+    open_axes: Callable[[Sequence[int], Attrs], Sequence[int]] | None = None
+    empty: bool = False  # its meaning on empty tensors is settled, as that of any elementwise one is
     first_field_only: bool = False  # the other fields of its tuple serve training, and programs leave them
 
     # How far an honest float result may stray. See `program.estimate`.
@@ -92,6 +95,14 @@ class Operator:
     critical: Callable[..., Any] | None = None  # like `reference`; zero at a pole or a test of equality
     nonfinite: bool = False  # its meaning on NaN and infinity is documented
 
+    # How many leading operands hold quantized data. Scales and zero points follow, and must be exact.
+    quantized: int = 0
+    channelwise: bool = False  # elementwise in those operands, though its scales may follow any axis
+    # Like `reference`; the least and the greatest result, where the rounding to whole numbers is open.
+    bounds: Callable[..., tuple[Any, Any]] | None = None
+    # (radii, *operands, **attrs) -> the result's radius, for a sum of products of inexact integers.
+    reach: Callable[..., np.ndarray] | None = None
+
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(self.reference).parameters)
@@ -100,6 +111,15 @@ class Operator:
     def defaults(self) -> dict[str, Any]:
         """The attributes that may be left out, with the values they then have."""
         return {name: p.default for name, p in self._parameters.items() if p.default is not p.empty}
+
+    @property
+    def takes_empty(self) -> bool:
+        return self.empty or self.elementwise
+
+    def typed_shape(self, shape: Sequence[int], attrs: Attrs) -> list[int | None]:
+        """A result's shape as its type has it, with None for `Any`."""
+        axes = self.open_axes(shape, self.defaults | given(attrs)) if self.open_axes else range(len(shape))
+        return [None if self.dynamic and axis in axes else size for axis, size in enumerate(shape)]
 
     def knows(self, attrs: Attrs) -> bool:
         return all(name in self._parameters for name in given(attrs))
