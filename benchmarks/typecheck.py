@@ -3,12 +3,22 @@
 python -m benchmarks.typecheck [--count N] [--seed S]
 """
 
+import re
+
 import click
 
 from generators.cases import Aim, numbered_case
 from harness.client import Worker
 from minimizer.examiner import Examiner
 from program.script import Script
+from program.types import Type, TypeVariable, parts
+
+
+def _spelled(type_: Type | None) -> str:
+    """The type with its variables numbered in order of appearance, since their names mean nothing."""
+    names = dict.fromkeys(part.name for part in parts(type_) if isinstance(part, TypeVariable))
+    numbers = {repr(name): str(number) for number, name in enumerate(names)}
+    return re.sub(r"'\w+'", lambda quoted: numbers.get(quoted[0], quoted[0]), repr(type_))
 
 
 def misprediction(worker: Worker, case) -> str | None:
@@ -17,7 +27,7 @@ def misprediction(worker: Worker, case) -> str | None:
         return "TVM refuses it"
     # The last node is `main`, whose type the generator does not predict.
     for ours, theirs in zip(case.program.nodes[:-1], typed.program.nodes, strict=False):
-        if ours.type != theirs.type:
+        if _spelled(ours.type) != _spelled(theirs.type):
             return f"{ours.kind} {ours.name}: predicted {ours.type}, inferred {theirs.type}"
     return None
 

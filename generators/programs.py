@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from generators.any_dimensions import takes_any, with_other_sizes
+from generators.language import constructs
+from generators.language.builder import Builder, Construct, Stock
 from generators.motifs import motifs
 from generators.scope import Scope
-from generators.sizes import require_comparable
 from program.case import Case
 from program.choices import Choices
 from program.editing import Editor
-from program.estimate import QUICK, Estimate
-from program.evaluator import Evaluator
-from program.ir import Kind, Node
+from program.estimate import leaves
+from program.ir import Kind
 from program.operators import registry
 from program.operators.spec import Operator, Undefined, require
-from program.types import DTYPES, FunctionType
+from program.types import DTYPES
 
 _TRIES_PER_CALL = 30
+_CONSTRUCT_SHARE = 0.25
+_ANY_SHARE = 0.13
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Vocabulary:
     motifs: tuple[str, ...] = field(default_factory=lambda: tuple(motifs()))
     passes: tuple[str, ...] = ()  # those that the program is meant to set off
     skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
+    # If these are only some of the constructs, every program has one of them.
+    constructs: tuple[str, ...] = field(default_factory=lambda: tuple(constructs()))
 
     @property
     def specs(self) -> list[Operator]:
@@ -50,15 +56,22 @@ class _Module:
     def __init__(self, choices: Choices, vocabulary: Vocabulary) -> None:
         self.choices, self.vocabulary = choices, vocabulary
         self.editor = Editor()
-        self.functions: list[str] = []
-        self.has_functions = not vocabulary.graph_only and choices.chance(0.2)
+        self.constructs, self.constructs_left = self._choose_constructs()
+        self.inside_motifs: set[int] = set()
         # Most programs stay static, so that all three executors take them.
         specs = vocabulary.specs
         static = [spec for spec in specs if not spec.dynamic for _ in range(spec.weight)]
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
         require(bool(specs), "no operator takes these dtypes")
-        if static and dynamic and choices.chance(0.15):
+        may_vary = vocabulary.max_calls > 1 and not vocabulary.graph_only
+        wants_any = "FlexibleShapeDispatch" in vocabulary.passes
+        self.has_any = may_vary and choices.chance(0.9 if wants_any else _ANY_SHARE)
+        if self.has_any:
+            # Most operators that take `Any` are elementwise, and the others have more that can go wrong.
+            taking = (spec for spec in self.specs if takes_any(spec, is_data=True))
+            self.specs = [spec for spec in taking for _ in range(1 if spec.elementwise else 3)] or self.specs
+        elif static and dynamic and choices.chance(0.9 if "DynamicToStatic" in vocabulary.passes else 0.1):
             self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 4)
         known = (motifs()[name] for name in vocabulary.motifs if vocabulary.max_calls > 1)
         usable = [each for each in known if not (each.dynamic and vocabulary.graph_only)]
@@ -71,47 +84,89 @@ class _Module:
         if choices.chance(0.3):
             self.specs = [choices.pick(self.specs) for _ in range(6)]
 
+    def _choose_constructs(self) -> tuple[list[Construct], int]:
+        """Those to pick from, and how many to add."""
+        vocabulary = self.vocabulary
+        known = (constructs()[name] for name in vocabulary.constructs if vocabulary.max_calls > 1)
+        usable = [each for each in known if each.dataflow or not vocabulary.graph_only]
+        aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
+        is_narrowed = len(vocabulary.constructs) < len(constructs())
+        has_some = usable and (is_narrowed or self.choices.chance(0.9 if aimed else _CONSTRUCT_SHARE))
+        weighted = [each for each in aimed or usable for _ in range(each.weight)]
+        return weighted, 1 + self.choices.chance(0.3) if has_some else 0
+
     def draw(self) -> Case:
-        scope = Scope(self.editor, self.choices, self.vocabulary.dtypes)
-        self.editor.result = self._fill(scope, self.choices.integer(1, self.vocabulary.max_calls), depth=0)
+        scope = Scope(self.editor, self.choices, self.vocabulary.dtypes, self.has_any)
+        # A construct brings calls of its own.
+        most = self.vocabulary.max_calls // (1 + self.constructs_left)
+        added = self._fill(scope, self.choices.integer(1, max(most, 1)) + self.constructs_left)
+        self.editor.result = self._result(scope, added)
         self.editor.inputs = {param: scope.values[param].array for param in scope.params}
         case = self.editor.finish()
         require(
             set(self.vocabulary.skipped).isdisjoint(case.program.operators), "it needs a skipped operator"
         )
-        return case
+        return with_other_sizes(self.choices, case) if self.has_any else case
 
-    def _fill(self, scope: Scope, calls: int, depth: int) -> int:
-        """Add calls to the scope, and return its result: all that nothing else uses."""
+    def _fill(self, scope: Scope, calls: int) -> list[int]:
+        builder = Builder(scope, Stock(self.specs, self.constructs, self.vocabulary.skipped))
         added: list[int] = []
         for _ in range(calls * _TRIES_PER_CALL):
-            if len(added) >= calls:
+            if len(added) >= calls and not self.constructs_left:
                 break
+            room = max(calls - len(added), 0) + 0.2
             with contextlib.suppress(Undefined):
-                if self.motifs_left and self.choices.chance(self.motifs_left / (calls - len(added) + 0.2)):
+                if self.constructs_left and scope.pool and self.choices.chance(self.constructs_left / room):
+                    added.append(builder.add_construct(scope.recent(scope.pool)))
+                    self.constructs_left -= 1
+                elif self.motifs_left and self.choices.chance(self.motifs_left / room):
                     added += self._add_motif(scope)
-                elif self.has_functions and depth < 2 and scope.pool and self.choices.chance(0.25):
-                    added.append(self._apply_function(scope, depth))
                 else:
                     added.append(scope.add_call(self.choices.pick(self.specs)))
         require(bool(added), "no call was defined")
+        return added
+
+    def _result(self, scope: Scope, added: list[int]) -> int:
+        """All that nothing else uses, and often some of the rest."""
         used = self._used_by(added)
         outputs = [index for index in added if index not in used]
+        if self.choices.chance(0.5):
+            outputs += self._intermediates(scope, [index for index in added if index in used])
         if self.choices.chance(0.1):
             outputs.append(self.choices.pick(scope.pool))
         if len(outputs) > 2 and self.choices.chance(0.1):
             outputs[:2] = [scope.add_tuple(outputs[:2])]
         return scope.add_tuple(outputs) if len(outputs) > 1 or self.choices.chance(0.05) else outputs[0]
 
+    def _intermediates(self, scope: Scope, used: list[int]) -> list[int]:
+        """A few values, first those in which a later call such as `argmax` or `relu` would hide an error."""
+
+        def variety(index: int) -> int:
+            return max(np.unique(leaf.array).size for leaf in leaves(scope.values[index]))
+
+        # A second user keeps most rewrites from firing.
+        options = [index for index in used if index not in self.inside_motifs]
+        calls = [index for index in scope.pool if self.editor.nodes[index].kind is Kind.CALL]
+        hidden = {
+            arg
+            for call in calls
+            for arg in self.editor.nodes[call].args
+            if arg in options and variety(call) < 0.75 * variety(arg)
+        }
+        ranked = sorted(self.choices.shuffled(options), key=lambda index: index not in hidden)
+        return sorted(ranked[: self.choices.integer(1, 3)])
+
     def _add_motif(self, scope: Scope) -> list[int]:
-        pool, params = list(scope.pool), list(scope.params)
-        calls = scope.add_motif(self.choices.pick(self.motifs))
-        nodes = (self.editor.nodes[index] for index in calls)
-        if any(node.kind is Kind.CALL and node.name not in self.vocabulary.operators for node in nodes):
-            scope.pool, scope.params = pool, params
-            raise Undefined("the campaign is not aimed at these operators")
+        with scope.attempt():
+            calls = scope.add_motif(self.choices.pick(self.motifs))
+            nodes = (self.editor.nodes[index] for index in calls)
+            require(
+                all(node.kind is not Kind.CALL or node.name in self.vocabulary.operators for node in nodes),
+                "the campaign is not aimed at these operators",
+            )
         self.motifs_left -= 1
-        return calls
+        self.inside_motifs.update(calls[:-1])
+        return list(calls)
 
     def _used_by(self, calls: list[int]) -> set[int]:
         used: set[int] = set()
@@ -121,49 +176,3 @@ class _Module:
                 used.add(index)
                 waiting += self.editor.nodes[index].args
         return used
-
-    def _apply_function(self, caller: Scope, depth: int) -> int:
-        if self.functions and self.choices.chance(0.4):
-            name = self.choices.pick(self.functions)
-            arguments = self._arguments_for(caller, name)
-        else:
-            name, arguments = self._draw_function(caller, depth)
-        function = self.editor.nodes[self.editor.functions[name]]
-        evaluator = Evaluator(self.editor.nodes, self.editor.functions, QUICK)
-        value = evaluator.apply(function, [caller.values[argument] for argument in arguments])
-        require(evaluator.evaluation.is_defined, "undefined for these arguments")
-        for index, inner in evaluator.evaluation.values.items():
-            if self.editor.nodes[index].kind is Kind.CALL:
-                require_comparable(inner)
-        callee = self.editor.add(Node(Kind.GLOBAL, name=name, type=function.type))
-        result_type = self.editor.nodes[function.args[-1]].type
-        return caller.add(Node(Kind.APPLY, (callee, *arguments), type=result_type), value)
-
-    def _draw_function(self, caller: Scope, depth: int) -> tuple[str, list[int]]:
-        scope = Scope(self.editor, self.choices, self.vocabulary.dtypes, inherited=caller)
-        arguments = [caller.recent(caller.pool) for _ in range(self.choices.integer(1, 2))]
-        for argument in arguments:
-            scope.add_param(caller.values[argument], self.editor.nodes[argument].type)
-        body = self._fill(scope, self.choices.integer(1, 3), depth + 1)
-        arguments += [self._pass_through(caller, param) for param in scope.params[len(arguments) :]]
-        *params, result = (
-            type_ for index in (*scope.params, body) if (type_ := self.editor.nodes[index].type)
-        )
-        name = f"f{len(self.functions)}"
-        function = Node(Kind.FUNCTION, (*scope.params, body), type=FunctionType(tuple(params), result))
-        self.editor.functions[name] = self.editor.add(function)
-        self.functions.append(name)
-        return name, arguments
-
-    def _arguments_for(self, caller: Scope, name: str) -> Sequence[int]:
-        arguments = []
-        for param in self.editor.nodes[self.editor.functions[name]].binds:
-            type_, shape = self.editor.nodes[param].type, caller.values[param].array.shape
-            alike = (index for index in caller.pool if self.editor.nodes[index].type == type_)
-            fitting = [index for index in alike if caller.values[index].array.shape == shape]
-            arguments.append(caller.recent(fitting) if fitting else self._pass_through(caller, param))
-        return arguments
-
-    def _pass_through(self, caller: Scope, param: int) -> int:
-        """Give the caller an input of its own for a parameter of the callee."""
-        return caller.add_param(Estimate(caller.values[param].array), self.editor.nodes[param].type)

@@ -3,42 +3,66 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from generators.any_dimensions import predict_type, takes_any
 from generators.motifs.motif import Canvas, Motif
-from generators.sizes import COMMON_DTYPES, MAX_ELEMENTS, draw_dimension, draw_shape, require_comparable
+from generators.sizes import (
+    COMMON_DTYPES,
+    EMPTY_SHARE,
+    MAX_ELEMENTS,
+    draw_dimension,
+    draw_shape,
+    emptied,
+    require_comparable,
+)
 from generators.values import draw_array
 from program.choices import Choices
 from program.editing import Editor
-from program.estimate import QUICK, Estimate, estimate_call
+from program.estimate import QUICK, Estimate, estimate_call, leaves
 from program.ir import Kind, Node
 from program.operators import registry
 from program.operators.site import MAX_RANK, Operand, Shape
-from program.operators.spec import Operator, given, require
-from program.types import FLOATS, TensorType, TupleType, Type
+from program.operators.spec import Operator, Undefined, given, require
+from program.types import FLOATS, TensorType, TupleType, Type, tensors
 
 
 class Scope(Canvas):
     """Holds the values that calls may use, and evaluates each call as it is added."""
 
-    def __init__(
-        self, editor: Editor, choices: Choices, dtypes: Sequence[str], inherited: Scope | None = None
-    ):
+    def __init__(self, editor: Editor, choices: Choices, dtypes: Sequence[str], has_any: bool = False):
         self.editor, self.choices, self.allowed = editor, choices, dtypes
-        self.values: dict[int, Any] = inherited.values if inherited else {}
+        self.has_any = has_any  # whether new inputs may have `Any` dimensions
+        self.any_sizes: set[int] = set()  # those that the `Any` dimensions have under the case's inputs
+        self.takes_inputs = True  # False in a function whose parameters are fixed
+        self.values: dict[int, Any] = {}
         self.pool: list[int] = []  # tensors, oldest first
         self.params: list[int] = []
+        self.has_empties: bool = choices.chance(EMPTY_SHARE)
         self._spec: Operator | None = None  # of the call that is being drawn
         self._offered: Operand | None = None  # what that call must take as its first tensor
         self._motif_calls: list[int] = []
 
+    def inner(self) -> Scope:
+        """A scope inside this one. What it adds stays out of this one's sight."""
+        scope = copy.copy(self)
+        scope.pool = list(self.pool)
+        return scope
+
+    def apart(self, takes_inputs: bool) -> Scope:
+        """The scope of another global function."""
+        scope = copy.copy(self)
+        scope.pool, scope.params, scope.takes_inputs = [], [], takes_inputs
+        return scope
+
     def add_call(self, spec: Operator) -> int:
         """Raises `Undefined`, with nothing added, if the drawn call has no defined and stable result."""
-        with self._attempt(spec):
+        with self.attempt(spec):
             operands, attrs = spec.draw(self)
             # Calls mostly leave out what is the default, as people's do.
             attrs = {
@@ -51,7 +75,7 @@ class Scope(Canvas):
     def add_motif(self, motif: Motif) -> list[int]:
         """Its calls. Raises `Undefined`, with nothing added, if the motif gives up."""
         self._motif_calls = []
-        with self._attempt(None):
+        with self.attempt():
             motif.draw(self)
         return self._motif_calls
 
@@ -69,26 +93,32 @@ class Scope(Canvas):
 
     def _results(self, index: int) -> list[Operand]:
         self._motif_calls.append(index)
-        return [self._operand(each) for each in self.pool if each >= index]
+        return [self.operand(each) for each in self.pool if each >= index]
 
     @contextlib.contextmanager
-    def _attempt(self, spec: Operator | None) -> Iterator[None]:
+    def attempt(self, spec: Operator | None = None) -> Iterator[None]:
+        """What is added inside is withdrawn if an exception leaves."""
         outer, self._spec = self._spec, spec
-        pool, params = list(self.pool), list(self.params)
+        offered, taken = len(self.pool), len(self.params)
         try:
             yield
-        except Exception:
-            self.pool, self.params = pool, params
+        except Exception as error:
+            del self.pool[offered:], self.params[taken:]
+            # A draw may ask for the least element, or for any position, of a tensor that has none.
+            if self._takes_empty and isinstance(error, ValueError | IndexError | ZeroDivisionError):
+                raise Undefined("an operand is empty") from error
             raise
         finally:
             self._spec, self._offered = outer, None
 
     def add(self, node: Node, value: Any) -> int:
         """Add a node with its value, and offer its tensors to later calls."""
-        index = self.editor.add(node)
+        return self.offer(self.editor.add(node), value)
+
+    def offer(self, index: int, value: Any) -> int:
         self.values[index] = value
-        if isinstance(node.type, TupleType):
-            for position, (field, type_) in enumerate(zip(value, node.type.fields, strict=True)):
+        if isinstance(whole := self.editor.nodes[index].type, TupleType):
+            for position, (field, type_) in enumerate(zip(value, whole.fields, strict=True)):
                 self.add(Node(Kind.ITEM, (index,), attrs={"index": position}, type=type_), field)
         else:
             self.pool.append(index)
@@ -136,8 +166,9 @@ class Scope(Canvas):
                 isinstance(type_, TensorType)
                 and type_.dtype in options
                 and (dtypes is not None or type_.dtype in self.allowed)
-                and (type_.is_static or bool(self._spec and self._spec.elementwise))
+                and (type_.is_static or self._takes_any(is_data=shape is None))
                 and suits(array.shape)
+                and (array.size > 0 or self._takes_empty)
                 and (low is None or bool((array >= low).all()))
                 and (high is None or bool((array <= high).all()))
             )
@@ -147,8 +178,10 @@ class Scope(Canvas):
             require(fits(offered.node), "the operator does not take this operand")
             return offered
         fitting = [index for index in self.pool if fits(index)]
+        if shape is None and self.empties(0.6):
+            fitting = [index for index in fitting if not self.values[index].array.size]
         if fitting and not self.choices.chance(0.08 if shape is None else 0.45):
-            return self._operand(self.recent(fitting))
+            return self.operand(self.recent(fitting))
         drawn = (
             tuple(shape)
             if shape is not None
@@ -158,18 +191,38 @@ class Scope(Canvas):
         # An operand such as an index has its own dtypes, whatever the campaign is aimed at.
         dtype = self.dtype(options) if dtypes is None or set(options) & set(self.allowed) else options[0]
         array = draw_array(self.choices, drawn or (), dtype, low, high)
-        return (
-            self.constant(array)
-            if self.choices.chance(0.05 if shape is None else 0.45)
-            else self._input(array)
+        if self.takes_inputs and not (type_ := self._draw_type(array, is_data=shape is None)).is_static:
+            return self.operand(self.add_param(Estimate(array), type_))
+        return self._source(array, 0.05 if shape is None else 0.45)
+
+    def _takes_any(self, is_data: bool) -> bool:
+        return self._spec is not None and takes_any(self._spec, is_data)
+
+    def _draw_type(self, array: np.ndarray, is_data: bool) -> TensorType:
+        """The type of a new input. Dimensions of one size are mostly `Any` together, as calls tie them."""
+        if not (self.has_any and self._takes_any(is_data)):
+            return TensorType.of(array)
+        sizes = [size for size in array.shape if size > 1]
+        if is_data and sizes:
+            self.any_sizes.add(self.choices.pick(sizes) if self.choices.chance(0.5) else sizes[0])
+        shape = (
+            None if size in self.any_sizes and self.choices.chance(0.9) else size for size in array.shape
         )
+        return TensorType(tuple(shape), array.dtype.name)
+
+    def input(self, array: np.ndarray) -> Operand:
+        return self._input(array)
 
     def given(self, array: np.ndarray) -> Operand:
-        return self.constant(array) if self.choices.chance(0.4) else self._input(array)
+        return self._source(array, 0.4)
+
+    def _source(self, array: np.ndarray, constant_share: float) -> Operand:
+        is_constant = not self.takes_inputs or self.choices.chance(constant_share)
+        return self.constant(array) if is_constant else self._input(array)
 
     def constant(self, array: np.ndarray) -> Operand:
         array = np.asarray(array)
-        return self._operand(
+        return self.operand(
             self.add(Node(Kind.CONST, type=TensorType.of(array), value=array), Estimate(array))
         )
 
@@ -181,7 +234,7 @@ class Scope(Canvas):
         source = self.tensor(self.allowed, shape=shape)
         attrs = {"dtype": sizes.dtype.name}
         node = Node(Kind.CALL, (source.node,), "shape_of", attrs, TensorType.of(sizes))
-        return self._operand(self.add(node, Estimate(sizes)))
+        return self.operand(self.add(node, Estimate(sizes)))
 
     def dtype(self, options: Sequence[str]) -> str:
         weights = {dtype: COMMON_DTYPES.get(dtype, 1) for dtype in options if dtype in self.allowed}
@@ -189,15 +242,24 @@ class Scope(Canvas):
         return self.choices.weighted(weights)
 
     def dimension(self) -> int:
-        return draw_dimension(self.choices)
+        return 0 if self.empties(0.3) else draw_dimension(self.choices)
 
     def shape(self, rank: int | range = range(MAX_RANK + 1)) -> Shape:
-        return draw_shape(self.choices, rank)
+        shape = draw_shape(self.choices, rank)
+        return emptied(self.choices, shape) if shape and self.empties(0.7) else shape
+
+    def empties(self, chance: float) -> bool:
+        return self._takes_empty and self.choices.chance(chance)
+
+    @property
+    def _takes_empty(self) -> bool:
+        return self.has_empties and self._spec is not None and self._spec.takes_empty
 
     def _input(self, array: np.ndarray) -> Operand:
-        return self._operand(self.add_param(Estimate(np.asarray(array))))
+        require(self.takes_inputs, "the function's parameters are fixed")
+        return self.operand(self.add_param(Estimate(np.asarray(array))))
 
-    def _operand(self, index: int) -> Operand:
+    def operand(self, index: int) -> Operand:
         return Operand(index, self.values[index].array)
 
     def _argument(self, operand: Operand | list[Operand]) -> int:
@@ -208,24 +270,15 @@ class Scope(Canvas):
     def _call(self, spec: Operator, args: list[int], attrs: dict[str, Any]) -> int:
         value = estimate_call(spec, tuple(self.values[arg] for arg in args), attrs, QUICK)
         require_comparable(value)
-        call = Node(Kind.CALL, tuple(args), spec.name, attrs, self._predict(spec, args, value))
+        require(self._takes_empty or all(leaf.array.size for leaf in leaves(value)), "the result is empty")
+        call = Node(Kind.CALL, tuple(args), spec.name, attrs, self._predict(spec, args, attrs, value))
         if not spec.first_field_only:
             return self.add(call, value)
         index = self.editor.add(call)
         self.values[index] = value
-        field = Node(Kind.ITEM, (index,), attrs={"index": 0}, type=self._predict(spec, args, value[0]))
+        field = Node(Kind.ITEM, (index,), attrs={"index": 0}, type=tensors(call.type)[0])
         return self.add(field, value[0])
 
-    def _predict(self, spec: Operator, args: list[int], value: Any) -> Type:
-        if isinstance(value, tuple):
-            return TupleType(tuple(self._predict(spec, args, field) for field in value))
-        sizes: list[int | None] = [None] * value.array.ndim if spec.dynamic else list(value.array.shape)
-        if spec.elementwise:
-            types = (self.editor.nodes[arg].type for arg in args)
-            shapes = [type_.shape for type_ in types if isinstance(type_, TensorType)]
-            for axis in range(-len(sizes), 0):
-                # `Any` broadcast with a size above 1 is that size.
-                meeting = {shape[axis] for shape in shapes if len(shape) >= -axis}
-                if None in meeting and meeting <= {None, 1}:
-                    sizes[axis] = None
-        return TensorType(tuple(sizes), value.array.dtype.name)
+    def _predict(self, spec: Operator, args: list[int], attrs: dict[str, Any], value: Any) -> Type:
+        types = [tensor for arg in args for tensor in tensors(self.editor.nodes[arg].type)]
+        return predict_type(spec, tuple(self.values[arg] for arg in args), types, attrs, value)

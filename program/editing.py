@@ -24,6 +24,7 @@ class Editor:
         program = self.case.program
         self.nodes = list(program.nodes)
         self.functions = dict(program.functions)
+        self.definitions = list(program.definitions)
         self.result = program.result
         self.inputs = {param: self.case.inputs.get(self.nodes[param].name) for param in program.params}
         # A parameter that was unused before may be what the failure needs.
@@ -77,7 +78,7 @@ class Editor:
         position = {old: new for new, old in enumerate(order)}
         nodes = tuple(self._renumber(self.nodes[index], position) for index in order)
         functions = {name: position[index] for name, index in functions.items()}
-        program = Program(nodes, functions, _used(self.case.program.definitions, nodes))
+        program = Program(nodes, functions, _used(self.definitions, nodes))
         configs = (replace(c, bound=tuple(n for n in c.bound if n in inputs)) for c in self.case.configs)
         return replace(self.case, program=program, inputs=inputs, configs=tuple(configs), other_inputs=())
 
@@ -130,7 +131,7 @@ class Editor:
         return inputs
 
 
-def _used(definitions: tuple[Definition, ...], nodes: Iterable[Node]) -> tuple[Definition, ...]:
+def _used(definitions: Sequence[Definition], nodes: Iterable[Node]) -> tuple[Definition, ...]:
     if not definitions:
         return ()
     names = {node.name for node in nodes if node.kind is Kind.CONSTRUCTOR}

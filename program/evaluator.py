@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,14 @@ from program.estimate import QUICK, Caution, Estimate, estimate_call
 from program.ir import Kind, Node
 from program.operators import is_first_field_only, registry
 from program.operators.spec import Undefined
+from program.prelude import FUNCTIONS, Constructed
 from program.types import TensorType, TupleType, Type
 
 _MAX_APPLICATIONS = 10_000  # a reduction can turn bounded recursion into endless recursion
+# A reduction may propose any ill-typed program, such as one that calls a tensor.
+_ILL_FORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _Scope = ChainMap[int, Any]
+_Steps = Generator[tuple[int, _Scope], Any, Any]
 
 
 @dataclass
@@ -38,12 +43,6 @@ class Evaluation:
 class _Closure:
     function: Node
     scope: _Scope
-
-
-@dataclass
-class _Constructed:
-    name: str
-    fields: tuple[Any, ...] = ()
 
 
 def exact(value: Value) -> Any:
@@ -70,8 +69,7 @@ def evaluate(case: Case, caution: Caution = QUICK) -> Evaluation:
     try:
         arguments = [exact(case.inputs[program.nodes[param].name]) for param in program.params]
         evaluator.evaluation.result = evaluator.apply(program.main, arguments)
-    except (Undefined, AttributeError, LookupError, TypeError, ValueError):
-        # A reduction may propose any ill-typed program, such as one that calls a tensor.
+    except (Undefined, *_ILL_FORMED):
         evaluator.evaluation.undefined.add("main")
     for index in program.calls:
         name, users = program.nodes[index].name, (program.nodes[user] for user in program.users[index])
@@ -91,7 +89,21 @@ class Evaluator:
         self.applications = 0
 
     def apply(self, function: Node, arguments: Sequence[Any]) -> Any:
-        stack = [self._enter(_Closure(function, ChainMap()), arguments)]
+        return self._invoke(_Closure(function, ChainMap()), *arguments)
+
+    def value_of(self, index: int, known: dict[int, Any]) -> Any:
+        """The value of one expression, given those of the nodes around it."""
+        return self._run(self._visit(index, ChainMap({}, known)))
+
+    def branches(self, index: int, taken: int) -> Sequence[int]:
+        """What to evaluate of the `if` at this index. The last gives its value."""
+        return [taken]
+
+    def _invoke(self, callee: Any, *arguments: Any) -> Any:
+        return self._run(self._enter(callee, arguments))
+
+    def _run(self, steps: _Steps) -> Any:
+        stack = [steps]
         value = None
         while stack:
             try:
@@ -105,12 +117,14 @@ class Evaluator:
                 stack.append(self._visit(index, scope))
         return value
 
-    def _enter(self, callee: Any, arguments: Sequence[Any]) -> Generator[tuple[int, _Scope], Any, Any]:
-        if isinstance(callee, _Constructed):
-            return _Constructed(callee.name, tuple(arguments))
+    def _enter(self, callee: Any, arguments: Sequence[Any]) -> _Steps:
+        if isinstance(callee, Constructed):
+            return Constructed(callee.name, tuple(arguments))
         self.applications += 1
         if self.applications > _MAX_APPLICATIONS:
             raise Undefined("the program does not end")
+        if callable(callee):  # a function of the prelude, or one that it returned
+            return callee(*arguments)
         *params, body = callee.function.args
         return (yield body, self._bind(callee.scope.new_child(), params, arguments))
 
@@ -120,7 +134,7 @@ class Evaluator:
             self.evaluation.values.setdefault(variable, value)
         return scope
 
-    def _visit(self, index: int, scope: _Scope) -> Generator[tuple[int, _Scope], Any, Any]:
+    def _visit(self, index: int, scope: _Scope) -> _Steps:
         node = self.nodes[index]
         value: Any
         match node.kind:
@@ -133,7 +147,8 @@ class Evaluator:
                 condition = yield node.args[0], scope
                 if not condition.is_known:
                     raise Undefined("the branch depends on rounding")
-                value = yield node.args[1 if condition.array else 2], scope
+                for branch in self.branches(index, node.args[1 if condition.array else 2]):
+                    value = yield branch, scope
             case Kind.MATCH:
                 subject = yield node.args[0], scope
                 value = yield self._choose_clause(subject, node.args[1:], scope)
@@ -160,15 +175,17 @@ class Evaluator:
             case Kind.CONST:
                 return exact(node.value)
             case Kind.CALL:
-                return self._call(node, operands)
+                return self.call(node, operands)
             case Kind.TUPLE:
                 return operands
             case Kind.ITEM:
                 return operands[0][node.attrs["index"]]
             case Kind.GLOBAL:
                 return _Closure(self.nodes[self.functions[node.name]], ChainMap())
+            case Kind.PRELUDE:
+                return partial(FUNCTIONS[node.name].apply, self._invoke)
             case Kind.CONSTRUCTOR:
-                return _Constructed(node.name)
+                return Constructed(node.name)
             case Kind.REF_NEW:
                 return [operands[0]]
             case Kind.REF_READ:
@@ -178,7 +195,7 @@ class Evaluator:
                 return ()
         raise Undefined(f"{node.name} is not bound")
 
-    def _call(self, node: Node, operands: tuple[Any, ...]) -> Any:
+    def call(self, node: Node, operands: tuple[Any, ...]) -> Any:
         spec = registry().get(node.name)
         if spec is None or not spec.knows(node.attrs):
             self.evaluation.foreign.add(node.name)

@@ -38,6 +38,7 @@ class Kind(StrEnum):
     IF = "if"  # condition, then, else
     FUNCTION = "function"  # parameters..., body; attrs are the function's own, such as `Compiler`
     GLOBAL = "global"  # none; refers to the function `name`
+    PRELUDE = "prelude"  # none; refers to the function `name` of TVM's prelude
     APPLY = "apply"  # callee, arguments...
     REF_NEW = "ref_new"  # value
     REF_READ = "ref_read"  # reference
@@ -80,6 +81,7 @@ class Definition:
     name: str
     variables: tuple[str, ...]
     constructors: tuple[tuple[str, tuple[Type, ...]], ...]
+    in_prelude: bool = False  # TVM's prelude declares it, so the script only looks it up
 
 
 @dataclass(frozen=True, eq=False)

@@ -83,7 +83,7 @@ def with_fewest_digits(array: np.ndarray) -> np.ndarray:
     """For bfloat16 values, float32 ones that read well and are nearer to them than to any other."""
     exact = shortest = array.astype(np.float32)
     with np.errstate(all="ignore"):
-        for decimals in (4, 3, 2, 1, 0):
+        for decimals in range(8, -1, -1):
             rounded = np.round(exact.astype(np.float64), decimals).astype(np.float32)
             is_tie = rounded.view(np.uint32) % 0x10000 == 0x8000
             shortest = np.where((rounded.astype(array.dtype) == array) & ~is_tie, rounded, shortest)
