@@ -32,7 +32,7 @@ PASSES = [
         accepts=Trait.FUSED,
         adds=_NAMES_ALL,
         removes=Trait.SHARING,
-        brings=_BINDS_FUNCTIONS,
+        brings={**_BINDS_FUNCTIONS, Trait.FUSED: _FUNCTIONS},  # DefuseOps cannot see a kernel behind a `let`
     ),
     Pass(
         "ToBasicBlockNormalForm",

@@ -53,6 +53,7 @@ PASSES = [
         "relay.qnn.transform.CanonicalizeOps()",
         traced_as=("Legalize",),
         level=1,
+        needs_target=True,
         removes=Trait.QNN_CANONICAL,
     ),
 ]
