@@ -17,6 +17,7 @@ from generators.motifs.parts import (
     small,
     with_constant,
 )
+from generators.values import draw_array
 from program.operators.site import Operand, Shape
 from program.types import FLOATS, NUMBERS, SIGNED, is_float
 
@@ -82,7 +83,7 @@ def _binomial(canvas: Canvas) -> None:
     """a x x + b x y + c y y, mostly with coefficients that let it be factored."""
     choices = canvas.choices
     x = canvas.tensor(canvas.dtype(FLOATS + SIGNED), low=-2, high=2)
-    y = canvas.tensor(x.dtype, shape=canvas.broadcastable(x.shape), low=-2, high=2)
+    y = canvas.input(draw_array(choices, canvas.broadcastable(x.shape), x.dtype, -2, 2))
     first, second = (choices.pick((1, 2, 3, -1, -2)) for _ in range(2))
     lead = choices.weighted({1: 4, 2: 2, -1: 1})
     factors = [lead, lead * (first + second), lead * first * second]
@@ -121,7 +122,7 @@ def _constant_divisor(canvas: Canvas) -> None:
 
 
 MOTIFS = [
-    Motif(_identity, ("SimplifyExpr", "SimplifyExprPostAlterOp"), weight=2),
+    Motif(_identity, ("SimplifyExpr",), weight=2),
     Motif(_filled_operand, ("SimplifyExpr",)),
     Motif(_constant_chain, ("SimplifyExpr",), weight=2),
     Motif(_doubling, ("SimplifyExpr",)),

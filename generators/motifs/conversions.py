@@ -9,8 +9,6 @@ from generators.motifs.parts import ELEMENTWISE, chain, follow, near_miss, seldo
 from program.operators.site import Operand
 from program.types import DTYPES, INTEGERS, NUMBERS, float_limits, is_float
 
-_SIMPLIFIERS = ("SimplifyExpr", "SimplifyExprPostAlterOp")
-
 
 def _cast(canvas: Canvas, data: Operand, dtype: str = "") -> Operand:
     dtype = dtype or canvas.dtype(DTYPES)
@@ -80,9 +78,9 @@ def _shared_cast(canvas: Canvas) -> None:
 
 
 MOTIFS = [
-    Motif(_cast_chain, _SIMPLIFIERS, weight=2),
-    Motif(_cast_round_trip, _SIMPLIFIERS),
-    Motif(_clip_and_casts, _SIMPLIFIERS, weight=2),
-    Motif(_idle_clip, _SIMPLIFIERS),
+    Motif(_cast_chain, ("SimplifyExpr",), weight=2),
+    Motif(_cast_round_trip, ("SimplifyExpr",)),
+    Motif(_clip_and_casts, ("SimplifyExpr",), weight=2),
+    Motif(_idle_clip, ("SimplifyExpr",)),
     Motif(_shared_cast, ("CanonicalizeCast",)),
 ]

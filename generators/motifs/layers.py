@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from generators.motifs.motif import Canvas
-from generators.motifs.parts import Link, coefficient, either_way, near_miss, small
+from generators.motifs.parts import Link, coefficient, either_way, fresh, known, near_miss, small
+from generators.values import draw_array
 from program.operators.layouts import channel_first, draw_layout, reorder, spatial_letters
 from program.operators.site import Operand, Shape
+from program.operators.spec import require
 from program.operators.windows import draw_padding, draw_steps, draw_window, margins, padded_shape
 from program.types import FLOATS, NUMBERS
 
@@ -25,8 +27,8 @@ def draw_channels(canvas: Canvas) -> int:
 
 def draw_weight(canvas: Canvas, shape: Shape, dtype: str) -> Operand:
     """A long sum in half precision is too vague to compare unless its terms are small."""
-    reach = {"float16": 0.125, "bfloat16": 0.02}.get(dtype, 1)
-    return coefficient(canvas, shape, dtype, -reach, reach)
+    scale = {"float16": 2**-3, "bfloat16": 2**-6}.get(dtype, 1)
+    return known(canvas, (draw_array(canvas.choices, shape, dtype, -1, 1) * scale).astype(dtype))
 
 
 def draw_features(canvas: Canvas, rank: int, dtypes: Sequence[str] | None = None) -> tuple[Operand, str]:
@@ -40,7 +42,7 @@ def draw_features(canvas: Canvas, rank: int, dtypes: Sequence[str] | None = None
     sizes = [batch, draw_channels(canvas), *(choices.integer(2, 8 - rank) for _ in range(rank))]
     if choices.chance(0.25):  # a rewrite that takes the wrong axis then stays well typed
         sizes[1:] = [choices.integer(2, 4)] * (rank + 1)
-    return small(canvas, dtypes, shape=reorder(sizes, _canonical(layout), layout)), layout
+    return fresh(canvas, dtypes, reorder(sizes, _canonical(layout), layout)), layout
 
 
 def _canonical(layout: str) -> str:
@@ -91,7 +93,7 @@ def draw_layer(canvas: Canvas, data: Operand, layout: str, grouped: float = 0.35
     choices, rank = canvas.choices, len(layout) - 2
     _, inputs, *sizes = reorder(data.shape, layout, _canonical(layout))
     channels = inputs if choices.chance(0.3) else draw_channels(canvas)
-    layer = Layer(layout, channels, declared=choices.chance(0.8))
+    layer = Layer(layout, channels, declared=not near_miss(canvas))
     if not rank:
         return layer
     if rank > 1 and inputs > 1 and choices.chance(grouped):
@@ -108,8 +110,14 @@ def add_layer(canvas: Canvas, data: Operand, layout: str) -> Operand:
     return draw_layer(canvas, data, layout).on(canvas, data)
 
 
+def axis_of(letter: str, data: Operand, layout: str) -> int:
+    require(data.rank == len(layout), "a call in between has changed the rank")
+    return layout.index(letter)
+
+
 def _channel_axis(canvas: Canvas, data: Operand, layout: str) -> int:
-    return canvas.choices.integer(0, data.rank - 1) if near_miss(canvas) else layout.index("C")
+    axis = axis_of("C", data, layout)
+    return canvas.choices.integer(0, data.rank - 1) if near_miss(canvas) else axis
 
 
 def channel_shape(canvas: Canvas, data: Operand, layout: str) -> Shape:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from generators.motifs.layers import CONV2D, DENSE, Layer, add_layer, bias_add, draw_features, draw_layer
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import ELEMENTWISE, WITH_AXES, chain, follow, known, near_miss, small
+from generators.motifs.parts import ELEMENTWISE, WITH_AXES, chain, follow, fresh, known, near_miss, small
 from generators.values import draw_array
 from program.operators.layouts import channel_first, draw_layout, reorder
 from program.operators.spec import require
@@ -47,7 +47,9 @@ def _byte_layer(canvas: Canvas) -> None:
     """Bytes over their whole range, summed in int32. x86 with SSE 4.2 shifts signs and pads channels."""
     choices = canvas.choices
     features, layout = draw_features(canvas, choices.pick((CONV2D, CONV2D, DENSE)), _BYTES)
-    data = canvas.tensor(features.dtype, shape=features.shape)
+    data = features
+    if choices.chance(0.7):
+        data = canvas.input(draw_array(choices, features.shape, features.dtype, None, None))
     layer = draw_layer(canvas, data, layout, grouped=0.15).having(out_dtype="int32")
     dtype = canvas.dtype(_BYTES) if choices.chance(0.4) else canvas.dtype(("int8",))
     weight = known(canvas, draw_array(choices, layer.weight_shape(data), dtype, None, None))
@@ -56,7 +58,11 @@ def _byte_layer(canvas: Canvas) -> None:
 
 def _legalized(canvas: Canvas) -> None:
     """Calls that every processor gets in another form."""
-    _one_of(canvas, ("nn.conv2d_transpose", "nn.conv2d_transpose", "erf"), range(4, 5))
+    if canvas.choices.chance(0.25):
+        data = canvas.call("erf", small(canvas, ("float16",)))
+    else:
+        data = canvas.apply("nn.conv2d_transpose", draw_features(canvas, CONV2D)[0])
+    chain(canvas, data, ELEMENTWISE, 0, 1)
 
 
 def _mixed_precision(canvas: Canvas) -> None:
@@ -72,7 +78,7 @@ def _sparse_weight(canvas: Canvas) -> None:
     choices, layout = canvas.choices, draw_layout(canvas, CONV2D)
     inputs, channels, taps = choices.pick((4, 2, 8)), choices.pick((4, 2, 8)), choices.pick((1, 3))
     shape = reorder((1, inputs, choices.integer(3, 5), choices.integer(3, 5)), channel_first(CONV2D), layout)
-    data = small(canvas, FLOATS if near_miss(canvas) else ("float32",), shape=shape)
+    data = fresh(canvas, FLOATS if near_miss(canvas) else ("float32",), shape)
     layer = Layer(layout, channels, (taps, taps)).having(padding=(taps // 2,) * 2)
     if near_miss(canvas):
         layer = replace(draw_layer(canvas, data, layout), declared=True)

@@ -7,11 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from program.operators.site import Operand, Site
 
 
 class Canvas(Site):
     """A site where calls can be spelled out. `tensor` defaults to the float dtypes."""
+
+    @abstractmethod
+    def input(self, array: np.ndarray) -> Operand:
+        """A new input, for a tensor that must not be folded away with the constants around it."""
 
     @abstractmethod
     def call(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> Operand:

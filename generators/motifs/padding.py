@@ -8,7 +8,7 @@ import numpy as np
 
 from generators.motifs.layers import CONV2D, Layer, add_layer, draw_channels, draw_features
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import known, near_miss, seldom_shared, small
+from generators.motifs.parts import fresh, known, near_miss, seldom_shared
 from program.operators.site import Operand
 from program.operators.windows import draw_padding, draw_steps, draw_window
 from program.types import FLOATS, INTEGERS, NUMBERS
@@ -73,9 +73,7 @@ def _atrous_convolution(canvas: Canvas) -> None:
         (choices.integer(low, high), choices.integer(low, high)) for low, high in ((5, 7), (1, 2))
     )
     window, inputs = draw_window(choices, (3, 3), (1, 1)), choices.integer(1, 4)
-    data = small(
-        canvas, NUMBERS if choices.chance(0.3) else FLOATS, shape=(choices.integer(1, 2), *sizes, inputs)
-    )
+    data = fresh(canvas, NUMBERS if choices.chance(0.3) else FLOATS, (choices.integer(1, 2), *sizes, inputs))
     same = choices.chance(0.75)
     paddings, crops = [], []
     for size, block, taps in zip(sizes, blocks, window, strict=True):

@@ -18,7 +18,7 @@ Link = str | Callable[[Canvas, Operand], Operand]
 
 WITH_AXES = range(1, MAX_RANK + 1)
 ACTIVATIONS = ("nn.relu", "nn.relu", "nn.leaky_relu", "clip", "sigmoid", "tanh", "abs", "negative")
-_NEAR_MISS = 0.12
+_NEAR_MISS = 0.1
 _TRIES = 4
 
 
@@ -37,6 +37,11 @@ def small(
     """A tensor that leaves room for some sums and products, even in int8 and float16."""
     canvas.dtype(dtypes)  # gives up if the campaign allows none of them
     return canvas.tensor(dtypes, rank=rank, shape=shape, low=-4, high=4)
+
+
+def fresh(canvas: Canvas, dtypes: Sequence[str], shape: Shape) -> Operand:
+    """A small input of this shape, since `tensor` would often make it a constant."""
+    return canvas.input(draw_array(canvas.choices, shape, canvas.dtype(dtypes), -4, 4))
 
 
 def partner(canvas: Canvas, data: Operand, grow: bool = True) -> Operand:

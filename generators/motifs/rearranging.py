@@ -90,7 +90,7 @@ def _borrowed_shape(canvas: Canvas) -> None:
 
 
 MOTIFS = [
-    Motif(_reshape_chain, ("SimplifyExpr", "SimplifyExprPostAlterOp")),
+    Motif(_reshape_chain, ("SimplifyExpr",)),
     Motif(_transpose_chain, ("SimplifyExpr",)),
     Motif(_idle_transpose, ("SimplifyExpr",)),
     Motif(_blocked_layouts, ("SimplifyExpr",), weight=2),

@@ -9,6 +9,7 @@ from generators.motifs.layers import (
     CONV2D,
     DENSE,
     add_layer,
+    axis_of,
     batch_norm,
     bias_add,
     draw_channels,
@@ -41,14 +42,14 @@ def _pool(layout: str, canvas: Canvas, data: Operand) -> Operand:
     choices, kind = canvas.choices, canvas.choices.pick(("max", "avg"))
     if choices.chance(0.3):
         return canvas.call(f"nn.global_{kind}_pool2d", data, layout=layout)
-    room = tuple(data.shape[layout.index(letter)] for letter in "HW")
+    room = tuple(data.shape[axis_of(letter, data, layout)] for letter in "HW")
     attrs = {"pool_size": draw_window(choices, room, (1, 1)), "strides": draw_steps(choices, 2, 0.5)}
     return canvas.call(f"nn.{kind}_pool2d", data, layout=layout, **attrs)
 
 
 def _slice_channels(layout: str, canvas: Canvas, data: Operand) -> Operand:
     """The cut falls on the edge of a block of channels, or inside one."""
-    choices, axis = canvas.choices, layout.index("C")
+    choices, axis = canvas.choices, axis_of("C", data, layout)
     begin = choices.integer(0, data.shape[axis] - 1)
     end, stride = choices.integer(begin + 1, data.shape[axis]), choices.weighted({1: 4, 2: 1})
     if begin and choices.chance(0.4):
@@ -126,5 +127,5 @@ MOTIFS = [
     Motif(_after_convolution, _LAYOUT_PASSES, weight=6),
     Motif(_between_convolutions, _LAYOUT_PASSES, weight=2),
     Motif(_joined_convolutions, _LAYOUT_PASSES, weight=2),
-    Motif(_after_other_layer, ("AlterOpLayout",)),
+    Motif(_after_other_layer, _LAYOUT_PASSES),
 ]

@@ -59,5 +59,5 @@ def _normalized_layer(canvas: Canvas) -> None:
 MOTIFS = [
     Motif(_scale_before_layer, ("FoldScaleAxis", "ForwardFoldScaleAxis"), weight=3),
     Motif(_scale_after_layer, ("FoldScaleAxis", "BackwardFoldScaleAxis"), weight=3),
-    Motif(_normalized_layer, ("SimplifyInference", "FoldScaleAxis"), weight=2),
+    Motif(_normalized_layer, ("SimplifyInference",), weight=2),
 ]
