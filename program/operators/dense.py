@@ -9,9 +9,9 @@ import numpy as np
 
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import NUMBERS, float_limits
+from program.types import NUMBERS, SIGNED, float_limits
 
-_BYTES = ("int8", "uint8")  # processors have instructions that multiply one by the other
+_BYTES = ("uint8", "int8")  # processors have instructions that multiply the first by the second
 _HALVES = {"float16", "bfloat16"}  # one has more digits, and the other more range
 
 
@@ -24,7 +24,7 @@ def _accumulators(dtype: str) -> list[str]:
 def matrix_product(a: np.ndarray, b: np.ndarray, dtypes: Sequence[str], out_dtype: str) -> np.ndarray:
     """`a @ b`, if no order of summation overflows."""
     out_dtype = out_dtype or dtypes[0]
-    require(dtypes[0] == dtypes[1] or set(dtypes[:2]) == set(_BYTES), "mixed dtypes")
+    require(dtypes[0] == dtypes[1] or tuple(dtypes[:2]) == _BYTES, "mixed dtypes")
     require([out_dtype in _accumulators(dtype) for dtype in dtypes[:2]], "an operand may not fit the output")
     limits: Any = np.iinfo(out_dtype) if "int" in out_dtype else float_limits(out_dtype)
     # The cheap bound spares large layers a second product.
@@ -48,8 +48,8 @@ def draw_out_dtype(site: Site, data: Operand) -> str:
 
 def draw_weight(site: Site, data: Operand, shape: Shape, out_dtype: str) -> Operand:
     """Weights are small where the sums have little room."""
-    mixed = data.dtype in _BYTES and out_dtype in ("int16", "int32", "int64") and site.choices.chance(0.5)
-    dtype = site.dtype([each for each in _BYTES if each != data.dtype]) if mixed else data.dtype
+    mixed = data.dtype == "uint8" and out_dtype in SIGNED and site.choices.chance(0.6)
+    dtype = site.dtype(("int8",)) if mixed else data.dtype
     if dtype == "bfloat16":  # so that the rounding of a long sum stays small
         return site.tensor(dtype, shape=shape, low=-0.25, high=0.25)
     if np.dtype(out_dtype or dtype).itemsize <= 2:

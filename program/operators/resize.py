@@ -126,7 +126,7 @@ def _resize(rank: int) -> Callable[..., np.ndarray]:
         )
         mode = coordinate_transformation_mode
         require(method == _NEAREST or mode != "tf_half_pixel_for_nn", "this mode is for the nearest neighbor")
-        require(roi or mode != _CROP, "no region to crop")
+        require(bool(roi) or mode != _CROP, "no region to crop")
         outside: Any = False
         for place, (axis, new) in enumerate(zip(spatial_axes(x.shape, layout, rank), size, strict=True)):
             old = x.shape[axis]

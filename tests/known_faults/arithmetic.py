@@ -33,7 +33,8 @@ def has_row_at_limit(call):
 
 def lacks_sort_kernel(call):
     sortable = (*SORTABLE, "int8", "uint8") if call.name == "topk" else SORTABLE
-    return dtype(call) not in sortable or call.attrs.get("dtype", "int32") not in SORTABLE
+    refused = dtype(call).name not in (*sortable, "bfloat16")
+    return refused or call.attrs.get("dtype", "int32") not in SORTABLE
 
 
 FAULTS = [

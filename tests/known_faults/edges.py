@@ -28,6 +28,14 @@ FAULTS = [
         lambda call: on_bfloat16(call, "arange"),
     ),
     (
+        "`BF16ComputeLegalize` fails a check on a store in the x86 schedule of a channel-first conv2d.",
+        lambda call: on_bfloat16(call, "nn.conv2d") and call.attrs["data_layout"] == "NCHW",
+    ),
+    (
+        "The runtime's sorts have no kernel for bfloat16, yet they run, and give values that no input holds.",
+        lambda call: on_bfloat16(call, "sort", "argsort", "topk"),
+    ),
+    (
         "A fused loop finds its indices by dividing by each extent, also by 0.",
         lambda call: on_empty(call, *FUSED_LOOPS, "nn.batch_flatten"),
     ),

@@ -44,10 +44,6 @@ FAULTS = [
         ),
     ),
     (
-        "The x86 schedule of conv3d asserts that the data and the weight have one dtype",
-        lambda call: call.name == "nn.conv3d" and call.operands[0].dtype != call.operands[1].dtype,
-    ),
-    (
         "Resizing casts every pixel to float32, also where it only selects one",
         lambda call: call.name in RESIZES and needs_double_precision(call.operands[0]),
     ),
