@@ -17,11 +17,12 @@ from oracles.values import Reference
 from program.case import Config
 from program.choices import Choices
 from program.operators import registry
+from program.operators.quantized_levels import QNN_LOWERING
 from program.operators.spec import Undefined
 from program.script import Script
 
 # The debug executor runs the fewest passes, so what differs is the operator itself.
-CONFIG = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",))
+CONFIG = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",), required=QNN_LOWERING)
 
 
 def disagreement(worker: Worker, case) -> tuple[str, str] | None:
