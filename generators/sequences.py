@@ -70,7 +70,7 @@ class _Sequence:
         self._add_some(others)
         for _ in range(_DEEPEST):
             # Annotations are there only to be partitioned, even where no executor follows.
-            left = executor_obstacles(self.config.executor, self.traits, self.program)
+            left = executor_obstacles(self.config, self.traits, self.program)
             if left := left | self.traits & Trait.ANNOTATED:
                 self._add(self._remedy(left))
         require(is_legal(self.config, self.program), "the executor does not take what the passes leave")

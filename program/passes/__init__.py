@@ -5,8 +5,9 @@ Steps that are no passes of TVM's, but set one up or undo it, are listed in `HEL
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 
 from program.case import Config, Step, can_execute
 from program.choices import Choices
@@ -61,17 +62,14 @@ def is_legal(config: Config, program: Program) -> bool:
     return (
         traits is not None
         and can_execute(config.executor, program)
-        and not executor_obstacles(config.executor, traits, program)
+        and not executor_obstacles(config, traits, program)
     )
 
 
 def traits_after(config: Config, program: Program) -> Trait | None:
     """What the steps leave, or None if one of them gets a module that it is not meant for."""
     traits = traits_of(program)
-    for step in config.steps:
-        spec = spec_of(step.name)
-        if spec is None or spec.is_skipped(config):
-            continue
+    for spec, step in _running(config):
         if spec.obstacles(traits) or (spec.needs_target and not config.targeted):
             return None
         if config.checked and not spec.keeps_type:
@@ -82,11 +80,19 @@ def traits_after(config: Config, program: Program) -> Trait | None:
     return traits
 
 
-def executor_obstacles(executor: str | None, traits: Trait, program: Program) -> Trait:
-    """Of what the steps added. `can_execute` judges the program itself."""
-    if executor is None:
+def executor_obstacles(config: Config, traits: Trait, program: Program) -> Trait:
+    """Those of the `traits_after` the steps that are the steps' doing. `can_execute` judges the program."""
+    if config.executor is None:
         return traits & Trait.CONTINUATIONS  # `main` would not fit its inputs
-    return traits & ~traits_of(program) & _REFUSED_BY.get(executor, STAGES)
+    # The program may have had the same trait, in a function that is never called.
+    added = reduce(lambda so_far, each: each[0].after(so_far), _running(config), Trait.NONE)
+    return traits & (added | ~traits_of(program)) & _REFUSED_BY.get(config.executor, STAGES)
+
+
+def _running(config: Config) -> Iterator[tuple[Pass, Step]]:
+    for step in config.steps:
+        if (spec := spec_of(step.name)) and not spec.is_skipped(config):
+            yield spec, step
 
 
 def appended(config: Config, spec: Pass, step: Step) -> Config:
@@ -105,7 +111,7 @@ def runnable(config: Config, program: Program, executor: str) -> Config | None:
     config = replace(config, executor=executor)
     for _ in range(2 * len(REMEDIES)):
         traits = traits_after(config, program)
-        if traits is None or not (obstacles := executor_obstacles(executor, traits, program)):
+        if traits is None or not (obstacles := executor_obstacles(config, traits, program)):
             break
         spec = remedy_for(obstacles)
         if spec and traits & Trait.UNTYPED:

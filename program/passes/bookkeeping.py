@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from program.passes.spec import Pass, transform
-from program.passes.traits import STAGES, Trait
+from program.passes.spec import Pass, replacing_main, transform
+from program.passes.traits import SPECIAL, STAGES, Trait
 
 _COMPILATION = (
     "tvm.target.make_compilation_config(tvm.transform.PassContext.current(), tvm.target.Target.current())"
 )
-_PRINTABLE = STAGES & ~Trait.DEVICES  # the text names a target, but does not define it
 
 PASSES = [
     Pass(
         "InferType",
         weight=1,
         changes=False,
-        accepts=STAGES | Trait.UNTYPED,
+        accepts=SPECIAL,
         adds=Trait.NONE,
         removes=Trait.UNTYPED,
     ),
-    Pass("AnnotateSpans", weight=1, accepts=_PRINTABLE, adds=Trait.NONE),
+    Pass("AnnotateSpans", weight=1, accepts=STAGES, adds=Trait.NONE),
     Pass("CapturePostDfsIndexInSpans", weight=1, accepts=STAGES, adds=Trait.NONE),
     Pass(
         "PlanDevices",
@@ -27,7 +26,9 @@ PASSES = [
         weight=1,
         traced_as=("PlanDevicesRewrite", "PlanDevicesCore"),
         needs_target=True,
+        accepts=Trait.DEVICES,
         adds=Trait.DEVICES | Trait.UNTYPED,
+        prepared_by=("PinToDevice",),
     ),
     Pass(
         "PrintAndParse",
@@ -35,7 +36,7 @@ PASSES = [
         is_pass=False,
         weight=3,
         changes=False,
-        accepts=_PRINTABLE,
+        accepts=STAGES,
         adds=Trait.NONE,
     ),
     Pass(
@@ -43,7 +44,18 @@ PASSES = [
         "tvm.ir.load_json(tvm.ir.save_json(mod))",
         is_pass=False,
         changes=False,
-        accepts=STAGES | Trait.UNTYPED,
+        accepts=SPECIAL,
         adds=Trait.NONE,
     ),
+]
+
+HELPERS = [
+    Pass(
+        "PinToDevice",
+        replacing_main(
+            'relay.Function(mod["main"].params, relay.annotation.on_device(mod["main"].body, tvm.cpu()))'
+        ),
+        is_pass=False,
+        adds=Trait.DEVICES | Trait.UNTYPED,
+    )
 ]

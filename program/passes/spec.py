@@ -13,7 +13,7 @@ from program.case import Config, Step
 from program.choices import Choices
 from program.ir import Program
 from program.operators.spec import python_call
-from program.passes.traits import BEYOND_DATAFLOW, STAGES, Trait
+from program.passes.traits import BEYOND_DATAFLOW, SPECIAL, Trait
 
 Options = Mapping[str, Any]
 Draw = Callable[[Choices, Program], str]
@@ -45,7 +45,7 @@ class Pass:
     elementwise_only: bool = False  # tells the generator which programs `suits` will take
     needs: Trait = Trait.NONE
     refuses: Trait = Trait.NONE
-    accepts: Trait = Trait.NONE  # of the `STAGES` and `UNTYPED`, which are otherwise refused
+    accepts: Trait = Trait.NONE  # of the `SPECIAL` traits, which are otherwise refused
     # The preconditions that traits cannot state. It gets the step's literal keyword arguments.
     suits: Callable[[Options, Program, Config], bool] | None = None
 
@@ -68,7 +68,7 @@ class Pass:
 
     def obstacles(self, traits: Trait) -> Trait:
         """What such a module has and must not, or lacks and must have."""
-        return traits & (self.refuses | (STAGES | Trait.UNTYPED) & ~self.accepts) | self.needs & ~traits
+        return traits & (self.refuses | SPECIAL & ~self.accepts) | self.needs & ~traits
 
     def after(self, traits: Trait) -> Trait:
         result = traits & ~self.removes | self.adds

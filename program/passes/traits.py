@@ -60,10 +60,9 @@ FUNCTIONAL = (
     | Trait.DATA_TYPES
 )
 BEYOND_DATAFLOW = FUNCTIONAL | Trait.BRANCHES | Trait.GLOBALS
-# A module in the middle of a pipeline. A pass takes one only if its spec says so, and no executor does.
+# A module in the middle of a pipeline, which no executor takes.
 STAGES = (
     Trait.CONTINUATIONS
-    | Trait.DEVICES
     | Trait.FUSED
     | Trait.COMPOSITES
     | Trait.ANNOTATED
@@ -71,6 +70,8 @@ STAGES = (
     | Trait.EMBEDDED_PARTITIONS
     | Trait.EXTERN
 )
+# A pass takes these only if its spec says so. Few know to keep a device annotation in its place.
+SPECIAL = STAGES | Trait.UNTYPED | Trait.DEVICES
 # A build removes these before any pass asks an operator for its fusion pattern, so they have none.
 WITHOUT_PATTERN = Trait.QNN | Trait.NORMALIZATIONS
 # These are lowered by looking at their operands or users, which a `let` or a parameter would hide.
@@ -96,12 +97,20 @@ _OF_OPERATOR = {
     "annotation.compiler_begin": Trait.ANNOTATED,
 }
 _OF_TYPE = {RefType: Trait.REFERENCES, DataType: Trait.DATA_TYPES, TypeVariable: Trait.POLYMORPHISM}
-_ATOMS = (Kind.VAR, Kind.CONST, Kind.GLOBAL, Kind.CONSTRUCTOR)
+_ATOMS = (Kind.VAR, Kind.CONST, Kind.GLOBAL, Kind.PRELUDE, Kind.CONSTRUCTOR)
+_GLOBAL_NAMES = (Kind.GLOBAL, Kind.PRELUDE)
+# A module gets the whole prelude, however little of it is used.
+_OF_PRELUDE = BEYOND_DATAFLOW & ~Trait.REFERENCES & ~Trait.STORED_FUNCTIONS | Trait.LETS
+_PLAINLY_HIGHER_ORDER = ("map", "foldl", "foldr")  # they only call their function, or pass it on
 
 
 @lru_cache(maxsize=8)
 def traits_of(program: Program) -> Trait:
     traits = Trait.GLOBALS if len(program.functions) > 1 else Trait.NONE
+    if any(each.in_prelude for each in program.definitions) or any(
+        node.kind is Kind.PRELUDE for node in program.nodes
+    ):
+        traits |= _OF_PRELUDE
     if _is_recursive(program):
         traits |= Trait.RECURSION
     for type_ in {node.type for node in program.nodes}:
@@ -142,13 +151,15 @@ def _of_function(function: Node, is_global: bool) -> Trait:
 def _is_stored_function(program: Program, index: int) -> bool:
     """Whether this is a function with another use than being called or handed to a global function."""
     node = program.nodes[index]
-    if node.kind not in (Kind.FUNCTION, Kind.GLOBAL) and not isinstance(node.type, FunctionType):
+    if node.kind not in (Kind.FUNCTION, *_GLOBAL_NAMES) and not isinstance(node.type, FunctionType):
         return False
-    users = (program.nodes[user] for user in program.users[index])
-    return node.kind not in (Kind.FUNCTION, *_ATOMS) or not all(
-        user.kind is Kind.APPLY and (user.args[0] == index or program.nodes[user.args[0]].kind is Kind.GLOBAL)
-        for user in users
-    )
+    if node.kind is Kind.PRELUDE and node.name not in _PLAINLY_HIGHER_ORDER:
+        return sum(isinstance(part, FunctionType) for part in parts(node.type)) != 1
+    users = [program.nodes[user] for user in program.users[index]]
+    if node.kind not in (Kind.FUNCTION, *_ATOMS) or any(user.kind is not Kind.APPLY for user in users):
+        return True
+    callees = [program.nodes[user.args[0]] for user in users if index in user.args[1:]]
+    return any(node.kind is Kind.CONSTRUCTOR or callee.kind not in _GLOBAL_NAMES for callee in callees)
 
 
 def _is_recursive(program: Program) -> bool:
