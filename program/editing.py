@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from program.case import Case, Value
 from program.evaluator import placeholder
 from program.ir import Definition, Kind, Node, Program
 from program.operators.spec import Undefined
-from program.types import DataType, TensorType, TupleType, is_data, parts
+from program.types import DataType, TensorType, TupleType, is_data, map_tensors, parts
 
 
 class Editor:
@@ -60,6 +60,15 @@ class Editor:
         """Make every user of `old` use `new`."""
         if self._resolve(new) != old:
             self._aliases[old] = new
+
+    def map_definitions(self, change: Callable[[TensorType], TensorType]) -> None:
+        """Change the tensor types in the fields of every constructor."""
+        for place, definition in enumerate(self.definitions):
+            constructors = tuple(
+                (name, tuple(map_tensors(field, change) for field in fields))
+                for name, fields in definition.constructors
+            )
+            self.definitions[place] = replace(definition, constructors=constructors)
 
     def set_outputs(self, outputs: Sequence[int]) -> None:
         self.result = outputs[0] if len(outputs) == 1 else self.add_tuple(outputs)

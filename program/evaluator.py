@@ -199,6 +199,9 @@ class Evaluator:
         spec = registry().get(node.name)
         if spec is None or not spec.knows(node.attrs):
             self.evaluation.foreign.add(node.name)
+        elif spec.elementwise and any(isinstance(operand, tuple) for operand in operands):
+            # NumPy would stack the fields, and TVM's type checker lets the call through.
+            self.evaluation.undefined.add(node.name)
         else:
             try:
                 return estimate_call(spec, operands, node.attrs, self.caution)

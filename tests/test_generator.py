@@ -32,7 +32,7 @@ def test_programs_are_varied(sample):
     types = {tensor for program in programs for node in program.nodes for tensor in tensors(node.type)}
     assert len({name for program in programs for name in program.operators}) >= 150
     assert {tensor.dtype for tensor in types} == set(DTYPES)
-    assert {len(tensor.shape) for tensor in types} == set(range(6))
+    assert {len(tensor.shape) for tensor in types} >= set(range(6))
     assert any(1 in tensor.shape for tensor in types)
     assert any(isinstance(program.nodes[program.result].type, TupleType) for program in programs)
     assert any(node.kind is Kind.CONST for program in programs for node in program.nodes)

@@ -20,6 +20,7 @@ GRAPH = (
     Reduction(graph.bypass_regions, changes_types=False),
     Reduction(structure.replace_by_part),
     Reduction(structure.drop_fields),
+    Reduction(structure.plainer_patterns),
 )
 
 DETAILS = (

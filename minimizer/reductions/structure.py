@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
@@ -12,7 +13,8 @@ from program.editing import Editor
 from program.ir import Kind
 from program.types import is_data
 
-_LEAVES = (Kind.VAR, Kind.CONST, Kind.GLOBAL, Kind.CONSTRUCTOR)
+_LEAVES = (Kind.VAR, Kind.CONST, Kind.GLOBAL, Kind.PRELUDE, Kind.CONSTRUCTOR)
+_EFFECTS = (Kind.REF_NEW, Kind.REF_READ, Kind.REF_WRITE, Kind.APPLY)
 _DATAFLOW = (Kind.VAR, Kind.CONST, Kind.CALL, Kind.TUPLE, Kind.ITEM)
 _MANY_CALLS = 40  # past this, a sweep over every call is left until larger cuts have been made
 
@@ -51,10 +53,10 @@ def promote(subject: Subject) -> Iterator[Editor]:
 
 def inline(subject: Subject) -> Iterator[Editor]:
     """`let v = a; f(v)` becomes `f(a)`, as does `(fn(v) f(v))(a)`; `(a, b).0` becomes `a`."""
-    nodes = subject.nodes
+    nodes, ordered = subject.nodes, _ordered(subject)
     replacements: list[list[tuple[int, int]]] = []
     for index, node in enumerate(nodes):
-        if node.kind is Kind.LET:
+        if node.kind is Kind.LET and node.args[1] not in ordered:
             replacements.append([(node.args[0], node.args[1]), (index, node.args[2])])
         elif node.kind is Kind.ITEM and node.attrs["index"] < len(fields := nodes[node.args[0]].args):
             replacements += [[(index, fields[node.attrs["index"]])]] * (
@@ -72,6 +74,16 @@ def inline(subject: Subject) -> Iterator[Editor]:
         for old, new in (pair for pairs in chunk for pair in pairs):
             editor.redirect(old, new)
         yield editor
+
+
+def _ordered(subject: Subject) -> set[int]:
+    """The nodes that may have effects. Only their `let`s say in which order those happen."""
+    found: set[int] = set()
+    if any(node.kind is Kind.REF_WRITE for node in subject.nodes):
+        for index, node in enumerate(subject.nodes):
+            if node.kind in _EFFECTS or (node.kind is not Kind.FUNCTION and found.intersection(node.args)):
+                found.add(index)
+    return found
 
 
 def replace_by_part(subject: Subject) -> Iterator[Editor]:
@@ -120,6 +132,31 @@ def drop_fields(subject: Subject) -> Iterator[Editor]:
                 elif nodes[user].kind is Kind.APPLY and node.kind is Kind.FUNCTION:
                     editor.change(user, args=args[: position + 1] + args[position + 2 :])
             yield editor
+
+
+def plainer_patterns(subject: Subject) -> Iterator[Editor]:
+    """`match (v) { A(p) => a, B(q) => b }` becomes `match (v) { _ => b }`, and an unused `p` becomes `_`."""
+    nodes, users = subject.nodes, subject.program.users
+    for index, node in enumerate(nodes):
+        for clause in node.args[1:] if node.kind is Kind.MATCH else ():
+            *variables, body = nodes[clause].args
+            used = [variable for variable in variables if users[variable]]
+            if not used:
+                editor = subject.edit()
+                editor.change(clause, args=(body,), attrs={"pattern": ("any",)})
+                editor.change(index, args=(node.args[0], clause))
+                yield editor
+            editor = subject.edit()
+            pattern = _binding_only(nodes[clause].attrs["pattern"], (each in used for each in variables))
+            editor.change(clause, args=(*used, body), attrs={"pattern": pattern})
+            yield editor
+
+
+def _binding_only(pattern: tuple[Any, ...], are_kept: Iterator[bool]) -> tuple[Any, ...]:
+    kind, *rest = pattern
+    if not rest:
+        return pattern if kind == "bind" and next(are_kept) else ("any",)
+    return (kind, tuple(_binding_only(field, are_kept) for field in rest[0]), *rest[1:])
 
 
 def _uses(subject: Subject, index: int) -> list[int]:

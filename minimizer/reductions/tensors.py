@@ -59,6 +59,8 @@ def _changed(
             return tensor
         return TensorType.of(change(np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)))  # type: ignore[arg-type]
 
+    if only is None:
+        editor.map_definitions(change_type)
     for index, node in enumerate(subject.nodes):
         if index in arrays:
             if only is None or index in only:
