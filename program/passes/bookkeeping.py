@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from program.passes.spec import Pass, replacing_main, transform
-from program.passes.traits import SPECIAL, STAGES, Trait
+from program.passes.traits import NEED_NEIGHBOURS, SPECIAL, STAGES, Trait
 
 _COMPILATION = (
     "tvm.target.make_compilation_config(tvm.transform.PassContext.current(), tvm.target.Target.current())"
@@ -23,9 +23,9 @@ PASSES = [
     Pass(
         "PlanDevices",
         transform("PlanDevices", _COMPILATION),
-        weight=1,
         traced_as=("PlanDevicesRewrite", "PlanDevicesCore"),
         needs_target=True,
+        refuses=NEED_NEIGHBOURS,  # it wraps constants in annotations
         accepts=Trait.DEVICES,
         adds=Trait.DEVICES | Trait.UNTYPED,
         prepared_by=("PinToDevice",),

@@ -65,7 +65,7 @@ PASSES = [
         "FlexibleShapeDispatch",
         _draw,
         is_pass=False,  # a plain callable, which a `Sequential` does not take
-        weight=1,
+        weight=4,  # few programs suit it
         keeps_type=False,
         probe=transform("FlexibleShapeDispatch", buckets=[2]) + "(mod)",
         elementwise_only=True,

@@ -112,7 +112,6 @@ PASSES = [
     Pass(
         "RemoveUnusedFunctions",
         with_options("RemoveUnusedFunctions", entry_functions=(None, ["main"])),
-        weight=1,
         level=1,
         accepts=Trait.FUSED | Trait.PARTITIONS | Trait.COMPOSITES,
         adds=Trait.NONE,

@@ -152,7 +152,6 @@ PASSES = [
     Pass(
         "Conv2dToSparse2",
         _draw_sparse,
-        weight=1,
         probe=_sparse("NCHW", 1, (1, 1), 0.5),
         level=5,
         refuses=Trait.OTHER_FLOATS | Trait.NEW_LAYOUTS | Trait.QNN | Trait.ANY,

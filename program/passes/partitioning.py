@@ -83,7 +83,6 @@ PASSES = [
     Pass(
         "OutlineCompilerFunctionsWithExistingGlobalSymbols",
         with_options("OutlineCompilerFunctionsWithExistingGlobalSymbols", compiler_filter=("", _COMPILER)),
-        weight=1,
         traced_as=("OutlineCompilerFunctions",),
         needs=Trait.EMBEDDED_PARTITIONS,
         accepts=Trait.EMBEDDED_PARTITIONS | _OFFLOADED,
@@ -94,7 +93,6 @@ PASSES = [
     Pass(
         "MarkCompilerFunctionsAsExtern",
         with_options("MarkCompilerFunctionsAsExtern", compiler_filter=("", _COMPILER)),
-        weight=1,
         needs=Trait.PARTITIONS,
         refuses=Trait.QNN,  # whose scales may have become parameters, and would stay so
         accepts=_OFFLOADED,
