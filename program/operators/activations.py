@@ -16,13 +16,14 @@ _WITH_AXES = range(1, MAX_RANK + 1)
 
 
 def _leaky_relu(x: np.ndarray, *, alpha: float = 0.01, dtypes: Sequence[str]) -> np.ndarray:
-    require(alpha == 0 or abs(alpha) >= float_limits(dtypes[0]).tiny, "the slope is denormal")
+    require(alpha >= 0, "the attribute is declared with a lower bound of 0")
+    require(alpha == 0 or alpha >= float_limits(dtypes[0]).tiny, "the slope is denormal")
     require_fits(alpha, dtypes[0])
     return np.where(x > 0, x, alpha * x)
 
 
 def _draw_leaky_relu(site: Site) -> Draft:
-    return [site.tensor()], {"alpha": site.choices.pick((0.01, 0.1, 0.25, 0.0, 1.0, 2.0, -0.5))}
+    return [site.tensor()], {"alpha": site.choices.pick((0.01, 0.1, 0.25, 0.0, 1.0, 2.0, 0.5))}
 
 
 def _prelu(x: np.ndarray, alpha: np.ndarray, *, axis: int = 1, dtypes: Sequence[str]) -> np.ndarray:
