@@ -22,7 +22,16 @@ from program.operators.site import Operand, Shape
 from program.types import FLOATS, NUMBERS, SIGNED, is_float
 
 _NEUTRAL = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1}
-_BROADCASTING = (*_NEUTRAL, "maximum", "minimum", "power", "floor_mod", "equal", "less", "greater_equal")
+_BROADCASTING = (
+    *_NEUTRAL,
+    "maximum",
+    "minimum",
+    "floor_divide",
+    "floor_mod",
+    "equal",
+    "less",
+    "greater_equal",
+)
 
 
 def _filled(canvas: Canvas, data: Operand, shape: Shape, value: float) -> Operand:

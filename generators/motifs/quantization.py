@@ -200,10 +200,10 @@ def _constant_levels(canvas: Canvas) -> None:
 
 
 MOTIFS = [
-    Motif(_round_trips, ("FakeQuantizationToInteger", "SimplifyExpr", *_LOWERING)),
+    Motif(_round_trips, ("FakeQuantizationToInteger", "qnn.CanonicalizeOps")),
     Motif(_picked_after_dequantizing, ("SimplifyExpr",)),
     Motif(_fake_region, ("FakeQuantizationToInteger",), weight=3),
     Motif(_fake_layer, ("FakeQuantizationToInteger",), weight=2),
-    Motif(_integer_layer, ("ConvertLayout", "SimplifyExpr", *_LOWERING), weight=2),
+    Motif(_integer_layer, ("ConvertLayout", *_LOWERING), weight=2),
     Motif(_constant_levels, ("FoldConstant", *_LOWERING)),
 ]

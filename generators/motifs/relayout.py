@@ -34,6 +34,7 @@ _WITH_RULES = (
     *("nn.instance_norm", "nn.layer_norm", "nn.group_norm", "topk", "cast", "broadcast_to_like"),
     *("nn.max_pool2d", "nn.avg_pool2d", "nn.adaptive_avg_pool2d", "nn.adaptive_max_pool2d"),
     *("image.resize2d", "nn.upsampling", "nn.depth_to_space", "nn.space_to_depth", "nn.conv2d_transpose"),
+    *("vision.roi_align", "vision.roi_pool", "nn.deformable_conv2d"),
 )
 
 
