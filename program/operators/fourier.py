@@ -68,8 +68,8 @@ def _stft_error(
 
 def _draw_stft(site: Site) -> Draft:
     choices = site.choices
-    data = site.tensor(rank=1 if choices.chance(0.08) else 2)
-    length = choices.integer(1, min(data.shape[-1], 9))
+    data = site.tensor(rank=1 if choices.chance(0.08) else 2, where=lambda shape: shape[-1] > 3)
+    length = choices.integer(1, min(data.shape[-1] - 1, 9))
     return [data, site.tensor(data.dtype, shape=(length,))], {
         "n_fft": length,
         "hop_length": choices.integer(1, 3),

@@ -125,8 +125,9 @@ def _draw_non_max_suppression(site: Site) -> Draft:
     valid = rng.integers(count + 1, size=batch) if choices.chance(0.4) else np.full(batch, count)
     indices = np.indices(shape)[1] * choices.integer(1, 2)
     integers = (np.array(each, "int32") for each in (valid, indices, choices.pick((-1, -1, 1, 2, 3))))
+    dtype = site.dtype(WIDE_FLOATS if choices.chance(0.2) else ("float32",))
     threshold, return_indices = np.array(choices.pick((0.5, 0.3, 0.7)), "float32"), not choices.chance(0.5)
-    return [*map(site.given, (boxes.astype(site.dtype(WIDE_FLOATS)), *integers, threshold))], {
+    return [*map(site.given, (boxes.astype(dtype), *integers, threshold))], {
         "force_suppress": choices.chance(0.4),
         "top_k": choices.pick((-1, -1, 2, 4)),
         "coord_start": start,
