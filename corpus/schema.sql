@@ -14,3 +14,14 @@ CREATE TABLE findings (
     hits INTEGER NOT NULL,
     content BLOB NOT NULL   -- its smallest case, its report, and what was learned about stepping around it
 );
+
+-- The corpus: runs that reached new code, and a user's seeds. `content` is compressed with zlib.
+CREATE TABLE cases (
+    number INTEGER PRIMARY KEY,
+    breeds INTEGER NOT NULL,  -- whether it may be mutated; a reduction's candidates may not
+    content BLOB NOT NULL
+);
+CREATE INDEX breeding ON cases (breeds);
+
+-- The code that those runs were the first to reach, as 32-bit points of `harness.worker.coverage`.
+CREATE TABLE reached (points BLOB NOT NULL);

@@ -6,10 +6,13 @@ import fcntl
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 from corpus.folders import write_files
 from harness.worker import wire
@@ -89,6 +92,21 @@ class Reader:
             number: _load(content) for number, content in self._select("SELECT number, content FROM pending")
         }
 
+    def case_numbers(self) -> list[int]:
+        return [number for (number,) in self._select("SELECT number FROM cases")]
+
+    def parents(self) -> list[int]:
+        return [number for (number,) in self._select("SELECT number FROM cases WHERE breeds")]
+
+    def case(self, number: int) -> Any:
+        ((content,),) = self._select("SELECT content FROM cases WHERE number = ?", number)
+        return _load(zlib.decompress(content))
+
+    def points(self) -> np.ndarray:
+        return np.frombuffer(
+            b"".join(points for (points,) in self._select("SELECT points FROM reached")), np.uint32
+        )
+
     def _select(self, query: str, *parameters: Any) -> list[Any]:
         # A campaign that was killed in its first moment has no tables yet.
         return self._db.execute(query, parameters).fetchall() if self._tables else []
@@ -134,6 +152,17 @@ class Writer(Reader):
 
     def remove_pending(self, number: int) -> None:
         self._db.execute("DELETE FROM pending WHERE number = ?", (number,))
+
+    def add_case(self, content: Any, points: np.ndarray, breeds: bool) -> int:
+        self._db.execute("INSERT INTO reached VALUES (?)", (points.tobytes(),))
+        packed = zlib.compress(_dump(content), 1)
+        return (
+            self._db.execute("INSERT INTO cases (breeds, content) VALUES (?, ?)", (breeds, packed)).lastrowid
+            or 0
+        )
+
+    def forget_points(self) -> None:
+        self._db.execute("DELETE FROM reached")
 
     def save_finding(self, summary: Mapping[str, Any], hits: int, content: Any) -> None:
         self._db.execute(

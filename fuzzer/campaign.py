@@ -9,15 +9,17 @@ from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 
-from fuzzer.exploring import Exploration, explore
+from fuzzer.exploring import Exploration, Guidance, explore
+from fuzzer.guide import Guide
 from fuzzer.jobs import Finished, Jobs
 from fuzzer.ledger import Ledger
 from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect, reduce
 from generators.cases import Aim
 from minimizer.report import Report
 from oracles.signature import FailureKind
+from program.choices import Choices
 
-_REDUCING_SHARE = 0.7  # of the time, while failures wait
+_REDUCING_SHARE = 0.55  # of the time, while failures wait
 _HANG_SHARE = 0.2
 # The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
 # less than this share of the time, and otherwise as many as learning costs.
@@ -25,6 +27,8 @@ _WORTH_LEARNING, _KNOWN_SHARE = (0.4, 2.0), 0.06
 _LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
 _SHORTEST_REDUCTION = 4.0  # seconds
 _MOST_PENDING = 1000
+# Wrong results are worth the most, and a hang costs the most.
+_URGENCY: dict[str, int] = {FailureKind.MISMATCH: 0, FailureKind.ACCEPTS_INVALID: 2, FailureKind.HANG: 3}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,17 @@ class _Running:
 
 class Campaign:
     def __init__(
-        self, ledger: Ledger, jobs: Jobs, aim: Aim, seed: int, deadline: float, timeout: float
+        self,
+        ledger: Ledger,
+        jobs: Jobs,
+        aim: Aim,
+        seed: int,
+        deadline: float,
+        timeout: float,
+        guide: Guide | None,
     ) -> None:
         self.ledger, self.jobs, self.aim, self.seed = ledger, jobs, aim, seed
-        self.deadline, self.timeout = deadline, timeout
+        self.deadline, self.timeout, self.guide = deadline, timeout, guide
         self.stopped = False
         self._length = self.seconds_left
         self._running: dict[Future[Finished], _Running] = {}
@@ -79,8 +90,10 @@ class Campaign:
             program = min(waiting, default=self._next_program)
             self._next_program = max(self._next_program, program + 1)
             self._unfinished.add(program)
+            choices = Choices.seeded(self.seed, program, "parents")
+            guidance = self.guide and Guidance(dict(self.guide.emphasis), self.guide.parents(choices))
             future = self.jobs.submit(
-                self.seconds_left, explore, self.seed, program, self.aim, ledger.detours[:]
+                self.seconds_left, explore, self.seed, program, self.aim, ledger.detours[:], guidance
             )
             self._running[future] = _Running(program=program)
 
@@ -106,8 +119,8 @@ class Campaign:
             return None
         busy = {task.pending for task in self._running.values()} | self._postponed
 
-        def order(number: int) -> tuple[bool, int]:
-            return pending[number].signature.kind == FailureKind.HANG, number
+        def order(number: int) -> tuple[int, int]:
+            return _URGENCY.get(pending[number].signature.kind, 1), number
 
         for number in sorted(pending.keys() - busy, key=order):
             if pending[number].signature.kind != FailureKind.HANG or self._can_afford_hang():
@@ -134,7 +147,16 @@ class Campaign:
             return None
         if finished.error:
             self.ledger.add_own_error(finished.error)
+        points = (
+            self.guide.keep(finished.discoveries, breeds=running.program is not None) if self.guide else 0
+        )
         if running.program is not None:
+            if self.guide and finished.value:
+                self.guide.credit(finished.value.names, points, finished.seconds)
+                self.ledger.counters["points"] = self.guide.reached
+            if finished.value and finished.value.tally["calls"]:
+                self.ledger.counters["CPU of builds in TVM"] += finished.tvm_seconds
+                self.ledger.counters["CPU of builds in relayfuzz"] += finished.own_seconds
             if finished.value or finished.error:
                 self._unfinished.remove(running.program)
                 self.ledger.add_exploration(finished.value or Exploration(), finished.seconds)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import collections
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fuzzer.detours import Detour, matching, step_around
 from fuzzer.reducing import Suspect
-from generators.cases import Aim, numbered_case, with_executor
+from generators.cases import MUTANT, Aim, draw_mutant, numbered_case, with_executor
+from generators.steering import Steering
 from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.absorbing import transformed
@@ -26,11 +27,13 @@ from program.script import Script, statements
 # Generated programs build in well under a second. What takes longer is set aside, and later given the
 # whole of --timeout.
 _SUSPICIOUSLY_SLOW = 10.0
+_SEEN: collections.Counter[str] = collections.Counter()  # the features of calls that this process has drawn
 
 
 @dataclass
 class Exploration:
     tally: collections.Counter[str] = field(default_factory=collections.Counter)  # for the store's counters
+    names: set[str] = field(default_factory=set)  # what went into the case, as `Steering` names it
     exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
     suspect: Suspect | None = None
     recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
@@ -39,17 +42,32 @@ class Exploration:
     complaint: str = ""  # TVM refused our program, which is our own fault
 
 
-def explore(worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[Detour]) -> Exploration:
+@dataclass(frozen=True)
+class Guidance:
+    emphasis: Mapping[str, float]
+    parents: tuple[Case, Case] | None
+
+
+def explore(
+    worker: Worker, seed: int, number: int, aim: Aim, detours: Sequence[Detour], guidance: Guidance | None
+) -> Exploration:
     """Run one program under its configs, as far as the first failure."""
     explorer = _Explorer(worker, aim, detours, Choices.seeded(seed, number, "detours"))
+    steering = Steering(guidance.emphasis, _SEEN) if guidance else Steering()
+    aim = replace(aim, vocabulary=replace(aim.vocabulary, steering=steering))
     try:
-        drawn = numbered_case(seed, number, aim)
+        if guidance and guidance.parents:
+            drawn = draw_mutant(Choices.seeded(seed, number), aim, *guidance.parents)
+        else:
+            drawn = numbered_case(seed, number, aim)
     except Undefined:
         return explorer.done
-    for config in drawn.configs:
-        if not (explorer.done.suspect or explorer.done.complaint):
-            explorer.try_config(drawn, config)
-    return explorer.done
+    done = explorer.explore(drawn)
+    done.names = {*steering.drawn, *drawn.program.operators, *(step.name for step in drawn.config.steps)}
+    if MUTANT in done.names:
+        done.tally["mutants"] += 1
+        done.complaint = ""  # the type checker has the last word on what no spec drew
+    return done
 
 
 class _Explorer:
@@ -60,7 +78,13 @@ class _Explorer:
         self.tally = self.done.tally
         self._last_reference: Reference | None = None
 
-    def try_config(self, drawn: Case, config: Config) -> None:
+    def explore(self, drawn: Case) -> Exploration:
+        for config in drawn.configs:
+            if not (self.done.suspect or self.done.complaint):
+                self._try_config(drawn, config)
+        return self.done
+
+    def _try_config(self, drawn: Case, config: Config) -> None:
         case = step_around(drawn, config, self.detours, self.choices)
         if case is None:
             return
@@ -81,14 +105,10 @@ class _Explorer:
         # NumPy's word on what the passes made is never a finding. In doubt, TVM runs it.
         in_doubt = config.executor is None and not self._keeps_meaning(case, outcome)
         if in_doubt and (runnable := with_executor(self.choices, case, self.aim)):
-            self.try_config(case, runnable)
+            self._try_config(case, runnable)
 
     def _apply_passes(self, case: Case) -> Outcome:
-        script = Script(case)
-        sections = script.stepwise(case.config)
-        outcome = self.worker.execute(
-            sections, script.arrays.large, timeout=self.timeout, watch=True, lift="all"
-        )
+        outcome = self.worker.run(case, case.config, timeout=self.timeout, watch=True, lift="all")
         self.tally["pass-only runs"] += 1
         # Before the steps come the module, its types and its bound inputs.
         for (names, _), changed in zip(statements(case.config), outcome.changes[3:], strict=False):
@@ -110,14 +130,8 @@ class _Explorer:
 
     def _build_and_run(self, case: Case) -> Iterator[tuple[Case, Outcome]]:
         """One build serves every size of a dynamic shape."""
-        config, script = case.config, Script(case)
-        others = case.other_inputs if config.executor == "vm" and not config.bound else ()
-        sections = script.sections(config) + [
-            each for inputs in others for each in script.run(config, inputs)
-        ]
-        outcome = self.worker.execute(
-            sections, script.arrays.large, timeout=self.timeout, full_exit=self.choices.chance(0.2)
-        )
+        others = case.others_for(case.config)
+        outcome = self.worker.run(case, case.config, timeout=self.timeout, full_exit=self.choices.chance(0.2))
         self.tally["calls"] += len(case.program.calls)
         cases = [case, *(replace(case, inputs=inputs, other_inputs=()) for inputs in others)]
         last = min(len(outcome.results), len(others))

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from fuzzer.plugin import load_plugins
-from harness.client import BrokenToolchain, OutOfTime, Worker, WorkerSettings
+from harness.client import BrokenToolchain, Discovery, OutOfTime, Worker, WorkerSettings
 from harness.worker.native import die_with_parent
 
 _worker: Worker | None = None  # of this job's process
@@ -26,11 +26,15 @@ class Finished:
     value: Any = None  # None if the task ran out of time, or failed
     seconds: float = 0
     error: str = ""  # a traceback of our own
+    discoveries: Sequence[Discovery] = ()
+    tvm_seconds: float = 0  # CPU time in the fork server's children
+    own_seconds: float = 0  # and in the job itself
 
 
 class Jobs:
     def __init__(self, count: int, settings: WorkerSettings, plugins: Sequence[Path] = ()) -> None:
         self.count, self._settings, self._plugins = count, settings, plugins
+        self.blocks = ""  # as in `Worker`
         self._pool = self._new_pool()
 
     def submit(self, seconds: float, task: Callable[..., Any], *arguments: Any) -> Future[Finished]:
@@ -38,7 +42,9 @@ class Jobs:
         # A process that starts now must not die of Ctrl-C before it can ignore it.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            return self._pool.submit(_perform, self._settings, time.time() + seconds, task, arguments)
+            return self._pool.submit(
+                _perform, self._settings, self.blocks, time.time() + seconds, task, arguments
+            )
         except BrokenProcessPool:
             self._pool = self._new_pool()
             return self.submit(seconds, task, *arguments)
@@ -65,18 +71,21 @@ def _start_job(plugins: Sequence[Path]) -> None:
 
 
 def _perform(
-    settings: WorkerSettings, until: float, task: Callable[..., Any], arguments: tuple[Any, ...]
+    settings: WorkerSettings, blocks: str, until: float, task: Callable[..., Any], arguments: tuple[Any, ...]
 ) -> Finished:
     global _worker
     _worker = _worker or Worker(settings)
     _ = _worker.build
-    began = time.monotonic()
-    _worker.deadline = began + until - time.time()
+    began, tvm_before, own_before = time.monotonic(), _worker.seconds, time.process_time()
+    _worker.deadline, _worker.blocks, _worker.discoveries = began + until - time.time(), blocks, []
+    value, error = None, ""
     try:
-        return Finished(task(_worker, *arguments), time.monotonic() - began)
+        value = task(_worker, *arguments)
     except OutOfTime:
-        return Finished(seconds=time.monotonic() - began)
+        pass
     except BrokenToolchain:
         raise
     except Exception:
-        return Finished(seconds=time.monotonic() - began, error=traceback.format_exc())
+        error = traceback.format_exc()
+    used = _worker.seconds - tvm_before, time.process_time() - own_before
+    return Finished(value, time.monotonic() - began, error, _worker.discoveries, *used)

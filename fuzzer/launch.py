@@ -15,6 +15,7 @@ import click
 from corpus.store import StoreError, Writer, check_usable
 from fuzzer.campaign import Campaign
 from fuzzer.display import StatusLine, clock, print_findings
+from fuzzer.guide import Guide
 from fuzzer.jobs import Jobs
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
@@ -22,7 +23,8 @@ from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from fuzzer.probing import narrow_to_build
 from generators.cases import Aim
-from harness.client import BrokenToolchain, Worker, WorkerSettings
+from harness.blocks import block_file
+from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
 
 _WINDING_UP = 1.0  # seconds
 
@@ -35,6 +37,7 @@ def run_campaign(
     settings: WorkerSettings,
     aim: Aim,
     plugins: Plugins,
+    guided: bool,
 ) -> None:
     # Each job has one core, on which further threads would only spin.
     settings = replace(settings, environment={"TVM_NUM_THREADS": "1"}, path=plugins.folders)
@@ -59,7 +62,8 @@ def run_campaign(
                 click.echo(note, err=True)
             verb = "Resuming" if ledger.counters["programs"] else "Starting"
             click.echo(f"{verb} the campaign in {out} with seed {seed}, {pool.count} at a time", err=True)
-            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout))
+            guide = _start_guidance(store, build, pool) if guided else None
+            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout, guide))
             print_findings(store.summaries(), store.hits())
             _conclude(ledger, out)
     except StoreError as error:
@@ -68,6 +72,19 @@ def run_campaign(
         raise EnvironmentFault(str(error)) from error
     except (OSError, sqlite3.Error) as error:
         raise click.ClickException(f"The campaign stopped: {error}. Run it again to resume.") from error
+
+
+def _start_guidance(store: Writer, build: Build, pool: Jobs) -> Guide | None:
+    obstacle = build.unguided
+    try:
+        blocks = None if obstacle else block_file(build.library)
+    except OSError as error:
+        blocks, obstacle = None, f"the list of libtvm's blocks cannot be kept: {error}"
+    if blocks is None:
+        click.echo(f"Coverage guidance is off, since {obstacle}.", err=True)
+        return None
+    pool.blocks = str(blocks)
+    return Guide(store, blocks.name)
 
 
 def _watch(campaign: Campaign) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from generators.mutation import mutate
 from generators.programs import Vocabulary, draw_program
 from generators.sequences import draw_steps, vocabulary_for
 from generators.spoiling import draw_flawed
@@ -18,6 +19,7 @@ from program.operators.spec import Undefined, require
 from program.passes import is_legal, passes, runnable
 from program.types import tensors
 
+MUTANT = "mutant"
 _TRIES = 20
 # The debug executor runs almost no passes, and level 3 adds the most.
 _EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
@@ -48,22 +50,40 @@ def numbered_case(seed: int, number: int, aim: Aim) -> Case:
 
 def draw_case(choices: Choices, aim: Aim) -> Case:
     """Raises `Undefined` if the aim leaves nothing to draw."""
+    steering = aim.vocabulary.steering
     # A case for passes costs a fifth of one for executors.
     kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 40 * bool(aim.passes)}
     if not aim.only_passes:
         kinds = {_for_executors: 55, **kinds, _for_gradients: 3 * bool(aim.differentiable)}
-        kinds[_for_refusal] = 3 * ("ill_typed" in aim.modes)
+        kinds[_for_refusal] = 2 * ("ill_typed" in aim.modes)
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
-            return replace(
-                choices.weighted(kinds)(choices, aim), preamble=aim.preamble, requires=aim.requires
-            )
+            kind = choices.weighted({kind: steering.weight(kind.__name__, kinds[kind]) for kind in kinds})
+            case = kind(choices, aim)
+            steering.drawn.add(kind.__name__)
+            return replace(case, preamble=aim.preamble, requires=aim.requires)
     raise Undefined("no program fits these operators, dtypes, passes and executors")
 
 
+def draw_mutant(choices: Choices, aim: Aim, parent: Case, donor: Case) -> Case:
+    """Most of those whose parent had passes get one of them. Raises `Undefined`."""
+    case = mutate(choices, parent, donor, aim.vocabulary)
+    case = replace(case, preamble=aim.preamble, requires=aim.requires)
+    aim.vocabulary.steering.drawn.add(MUTANT)
+    inherited = [step.name for step in parent.config.steps if step.name in aim.passes]
+    if inherited and choices.chance(0.7):
+        return _with_passes(choices, case, choices.pick(inherited), aim)
+    if aim.only_passes or (aim.passes and choices.chance(0.2)):
+        return _with_passes(choices, case, choices.pick(aim.passes), aim)
+    return _with_plain_config(choices, case, aim)
+
+
 def _for_executors(choices: Choices, aim: Aim) -> Case:
+    return _with_plain_config(choices, draw_program(choices, aim.vocabulary), aim)
+
+
+def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     """The reference judges each config alone, so a new program pays more than a second config."""
-    case = draw_program(choices, aim.vocabulary)
     executor = _draw_executor(choices, [name for name in aim.executors if can_execute(name, case.program)])
     config = _with_settings(choices, case, Config(executor), aim)
     takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
@@ -74,8 +94,17 @@ def _for_executors(choices: Choices, aim: Aim) -> Case:
 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:
-    name = choices.weighted({name: passes()[name].weight for name in aim.passes})
-    case = draw_program(choices, vocabulary_for(name, aim.vocabulary))
+    weight = aim.vocabulary.steering.weight
+    name = choices.weighted({name: weight(name, passes()[name].weight) for name in aim.passes})
+    # It is what lies between the calls that passes care about, so one draw of each call is enough.
+    vocabulary = replace(aim.vocabulary, steering=replace(aim.vocabulary.steering, seen=None))
+    for _ in range(_TRIES // 4):
+        with contextlib.suppress(Undefined):
+            return _with_passes(choices, draw_program(choices, vocabulary_for(name, vocabulary)), name, aim)
+    raise Undefined(f"no program suits {name}")
+
+
+def _with_passes(choices: Choices, case: Case, name: str, aim: Aim) -> Case:
     config = _with_settings(choices, case, draw_steps(choices, case.program, name, aim.passes, None), aim)
     checked = replace(config, checked=True)
     case = replace(case, configs=(checked if is_legal(checked, case.program) else config,))

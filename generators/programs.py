@@ -12,6 +12,7 @@ from generators.language import constructs
 from generators.language.builder import Builder, Construct, Stock
 from generators.motifs import motifs
 from generators.scope import Scope
+from generators.steering import Steering, features
 from program.case import Case
 from program.choices import Choices
 from program.editing import Editor
@@ -24,6 +25,7 @@ from program.types import DTYPES
 _TRIES_PER_CALL = 30
 _CONSTRUCT_SHARE = 0.25
 _ANY_SHARE = 0.13
+_WORTH_APART = 0.6  # calls that feed each other test fusion and rewrites too
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Vocabulary:
     skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
     # If these are only some of the constructs, every program has one of them.
     constructs: tuple[str, ...] = field(default_factory=lambda: tuple(constructs()))
+    steering: Steering = field(default_factory=Steering, compare=False)
 
     @property
     def specs(self) -> list[Operator]:
@@ -60,7 +63,8 @@ class _Module:
         self.inside_motifs: set[int] = set()
         # Most programs stay static, so that all three executors take them.
         specs = vocabulary.specs
-        static = [spec for spec in specs if not spec.dynamic for _ in range(spec.weight)]
+        weight = vocabulary.steering.weight
+        static = [spec for spec in specs if not spec.dynamic for _ in range(weight(spec.name, spec.weight))]
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
         require(bool(specs), "no operator takes these dtypes")
@@ -71,12 +75,12 @@ class _Module:
             # Most operators that take `Any` are elementwise, and the others have more that can go wrong.
             taking = (spec for spec in self.specs if takes_any(spec, is_data=True))
             self.specs = [spec for spec in taking for _ in range(1 if spec.elementwise else 3)] or self.specs
-        elif static and dynamic and choices.chance(0.9 if "DynamicToStatic" in vocabulary.passes else 0.1):
-            self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 4)
+        elif static and dynamic and choices.chance(0.9 if "DynamicToStatic" in vocabulary.passes else 0.14):
+            self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 2)
         known = (motifs()[name] for name in vocabulary.motifs if vocabulary.max_calls > 1)
         usable = [each for each in known if not (each.dynamic and vocabulary.graph_only)]
         aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
-        self.motifs = [each for each in aimed or usable for _ in range(each.weight)]
+        self.motifs = [each for each in aimed or usable for _ in range(weight(each.name, each.weight))]
         self.motifs_left = (
             choices.integer(1, 2) if self.motifs and choices.chance(0.9 if aimed else 0.25) else 0
         )
@@ -122,9 +126,31 @@ class _Module:
                 elif self.motifs_left and self.choices.chance(self.motifs_left / room):
                     added += self._add_motif(scope)
                 else:
-                    added.append(scope.add_call(self.choices.pick(self.specs)))
+                    added.append(self._add_call(scope, self.choices.pick(self.specs)))
         require(bool(added), "no call was defined")
         return added
+
+    def _add_call(self, scope: Scope, spec: Operator) -> int:
+        """Under guidance, the most novel of three draws. The last has operands of its own."""
+        steering = self.vocabulary.steering
+        if steering.seen is None:
+            return scope.add_call(spec)
+        drafts = []
+        for is_apart in (False, False, True):
+            trial = scope.inner()
+            trial.pool, trial.params = [] if is_apart else trial.pool, []
+            known = len(trial.pool)
+            with contextlib.suppress(Undefined):
+                index = trial.add_call(spec)
+                found = features(self.editor.nodes, index)
+                worth = steering.novelty(found) * (_WORTH_APART if is_apart and scope.pool else 1)
+                drafts.append((worth, index, found, trial.pool[known:], trial.params))
+        require(bool(drafts), "no draw was defined")
+        _, index, found, pool, params = max(drafts, key=lambda draft: draft[0])
+        scope.pool += pool
+        scope.params += params
+        steering.seen.update(found)
+        return index
 
     def _result(self, scope: Scope, added: list[int]) -> int:
         """All that nothing else uses, and often some of the rest."""
@@ -158,13 +184,14 @@ class _Module:
 
     def _add_motif(self, scope: Scope) -> list[int]:
         with scope.attempt():
-            calls = scope.add_motif(self.choices.pick(self.motifs))
+            calls = scope.add_motif(motif := self.choices.pick(self.motifs))
             nodes = (self.editor.nodes[index] for index in calls)
             require(
                 all(node.kind is not Kind.CALL or node.name in self.vocabulary.operators for node in nodes),
                 "the campaign is not aimed at these operators",
             )
         self.motifs_left -= 1
+        self.vocabulary.steering.drawn.add(motif.name)
         self.inside_motifs.update(calls[:-1])
         return list(calls)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ from program.script import Phase, Script
 from program.serial import from_plain, storable
 
 LAUNCHER = Path(__file__).with_name("worker") / "launch.py"
+_TRACED_SHARE = 0.2  # of the runs under coverage, whose lines of Python are traced too
 
 
 class BrokenToolchain(Exception):
@@ -51,6 +53,8 @@ class Build:
     operators: tuple[str, ...]
     targets: tuple[str, ...]
     differentiable: tuple[str, ...] = ()  # the operators that have a gradient
+    library: str = ""  # the path of libtvm
+    unguided: str = ""  # why coverage cannot be measured, if it cannot
 
     def __str__(self) -> str:
         return f"TVM {self.version} (commit {self.commit[:7] or 'unknown'}) at {self.path}"
@@ -66,6 +70,14 @@ class WorkerSettings:
     scratch: str = ""  # where given, the only folder in which a case's preamble can write
 
 
+@dataclass(frozen=True)
+class Discovery:
+    """A run that reached code which this worker had not."""
+
+    case: Case
+    points: np.ndarray
+
+
 class Worker:
     """Runs one task at a time, each in a child of its own. Use it from one thread."""
 
@@ -73,6 +85,9 @@ class Worker:
         self.settings = settings or WorkerSettings()
         self.deadline = math.inf  # on the clock of `time.monotonic`
         self.seconds = 0.0  # the CPU time of all its children
+        self.blocks = ""  # once set to the file of `harness.blocks`, coverage is measured
+        self.discoveries: list[Discovery] = []  # for the caller to take
+        self._random = random.Random(0)
         self._build: Build | None = None
         self._is_interrupted = False
         self._start()
@@ -99,9 +114,17 @@ class Worker:
         return self._build
 
     def run(self, case: Case, config: Config, **options: Any) -> Outcome:
-        """Take the case through one config. The options are those of `execute`."""
+        """Take the case through one config. The options are those of `execute`.
+
+        With `watch`, each step is a section. A vm runs on the case's other inputs too.
+        """
         script = Script(case)
-        return self.execute(script.sections(config), script.arrays.large, **options)
+        sections = script.stepwise(config) if options.get("watch") else script.sections(config)
+        sections += [section for inputs in case.others_for(config) for section in script.run(config, inputs)]
+        outcome = self.execute(sections, script.arrays.large, **options)
+        if outcome.points is not None and outcome.points.size and outcome.status is not Status.TIMEOUT:
+            self.discoveries.append(Discovery(replace(case, configs=(config,)), outcome.points))
+        return outcome
 
     def execute(
         self,
@@ -115,8 +138,9 @@ class Worker:
         full_exit: bool = False,
     ) -> Outcome:
         """Run source in a fork, after `program.script.IMPORTS`, and collect its variable `result`."""
-        task = {"sections": sections, "data": data or {}, "path": self.settings.path}
-        task["scratch"] = self.settings.scratch
+        task: dict[str, Any] = {"sections": sections, "data": data or {}, "path": self.settings.path}
+        task |= {"scratch": self.settings.scratch, "blocks": self.blocks}
+        task["lines"] = self._random.random() < _TRACED_SHARE
         return self._perform(
             task | {"trace": trace, "watch": watch, "lift": lift, "full_exit": full_exit}, timeout
         )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
+
 from program.case import Value
 from program.ir import Program
 from program.serial import from_plain
@@ -37,6 +39,7 @@ class Outcome:
     # Where traced: (name, None) as a pass begins, and (name, whether it changed the module) as it ends.
     passes: tuple[tuple[str, bool | None], ...] = ()
     changes: tuple[bool, ...] = ()  # where watched: whether each section that left a `mod` changed it
+    points: np.ndarray | None = None  # under coverage: the code that no earlier child of its server reached
 
     @property
     def result(self) -> Value:
@@ -51,7 +54,7 @@ class Outcome:
             status = Status.KILLED if -code in _SENT_FROM_OUTSIDE else Status.SIGNAL
         else:
             status = Status.ERROR if code else Status.OK
-        fields = ("phase", "log", "seconds", "results", "stack", "module", "passes", "changes")
+        fields = ("phase", "log", "seconds", "results", "stack", "module", "passes", "changes", "points")
         name = signal.Signals(-code).name if status is Status.SIGNAL else ""
         return Outcome(status, signal=name, **{key: from_plain(reply[key]) for key in fields if key in reply})
 

@@ -86,6 +86,10 @@ class Case:
         """The first config: in a failing case, the one that fails."""
         return self.configs[0]
 
+    def others_for(self, config: Config) -> tuple[Mapping[str, Value], ...]:
+        """The other inputs that one build under this config serves."""
+        return self.other_inputs if config.executor == "vm" and config.runs and not config.bound else ()
+
     def configured(self, **changes: Any) -> Case:
         return replace(self, configs=(replace(self.config, **changes), *self.configs[1:]))
 

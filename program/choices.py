@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -27,7 +29,8 @@ class Choices:
         return options[self.integer(0, len(options) - 1)]
 
     def weighted(self, weights: dict[T, int]) -> T:
-        return self.pick([option for option, weight in weights.items() for _ in range(weight)])
+        ends = list(itertools.accumulate(weights.values()))
+        return list(weights)[bisect.bisect(ends, self.integer(0, ends[-1] - 1))]
 
     def shuffled(self, options: Sequence[T]) -> list[T]:
         left = list(options)

@@ -30,6 +30,9 @@ from fuzzer.options import DURATION, FOLDER, Listed
     type=Listed(),
     help="Give every program some of these passes, such as 'Fold*,ConvertLayout', or none.",
 )
+@click.option(
+    "--no-guidance", is_flag=True, help="Ignore coverage, so that the seed alone decides the programs."
+)
 @options.plugin_option
 @options.timeout_option
 @options.memory_option
@@ -42,6 +45,7 @@ def fuzz(
     timeout: float,
     memory: float,
     plugin: tuple[Path, ...],
+    no_guidance: bool,
     **aim: Any,
 ) -> None:
     """Generate programs, run them, and write a report for each fault found."""
@@ -53,4 +57,6 @@ def fuzz(
 
     plugins = load_plugins(plugin)
     settings = WorkerSettings(python, timeout, int(memory))
-    run_campaign(out, deadline, jobs, seed, settings, parse_aim(**aim, plugins=plugins), plugins)
+    run_campaign(
+        out, deadline, jobs, seed, settings, parse_aim(**aim, plugins=plugins), plugins, not no_guidance
+    )

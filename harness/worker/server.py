@@ -13,7 +13,7 @@ import tempfile
 import traceback
 from typing import IO, Any, NoReturn
 
-from . import limits, native, script_runner, wire
+from . import coverage, limits, native, script_runner, wire
 
 _LOG_TAIL = 1 << 16
 _REPEATED = ("passes", "results", "changes")  # what a child may record more than once
@@ -28,17 +28,26 @@ def main() -> None:
     from . import relay_adapter
 
     description = relay_adapter.prepare()
+    description["unguided"] = coverage.obstacle(description["library"])
     crash_site = native.CrashSite()
+    covering = None
     inspect.stack()  # TVMScript calls it, and the first call resolves the path of every module
     gc.freeze()  # so that a child's collector copies no pages
     replies.write(b"\n" + wire.GREETING)
     wire.write(replies, {**description, "pid": os.getpid()})
     with contextlib.suppress(BrokenPipeError):
         for task in wire.read_all(tasks):
-            wire.write(replies, _fork(task, crash_site))
+            if task.get("blocks") and not covering:
+                # Once the library has been rebuilt, the list of its blocks would corrupt it.
+                with contextlib.suppress(OSError):
+                    covering = coverage.Coverage(description["library"], task["blocks"], description["path"])
+            reply = _fork(task, crash_site, covering)
+            wire.write(replies, {**reply, "points": covering.collect()} if covering else reply)
 
 
-def _fork(task: dict[str, Any], crash_site: native.CrashSite) -> dict[str, Any]:
+def _fork(
+    task: dict[str, Any], crash_site: native.CrashSite, covering: coverage.Coverage | None
+) -> dict[str, Any]:
     # A child that crashes cannot clear away the libraries that it exported.
     folder = tempfile.TemporaryDirectory(prefix="relayfuzz-")
     with tempfile.TemporaryFile() as log, tempfile.TemporaryFile() as journal, folder:
@@ -48,6 +57,8 @@ def _fork(task: dict[str, Any], crash_site: native.CrashSite) -> dict[str, Any]:
             os.set_inheritable(held, True)
             if "script" not in task:
                 os.environ["TMPDIR"] = tempfile.tempdir = folder.name
+            if covering and task.get("lines"):
+                covering.trace_python()
             _child(task, log, journal, crash_site)
         os.close(held)
         reply = limits.supervise(pid, lifeline, task["limits"])

@@ -1,0 +1,81 @@
+"""Keeps the cases that reach new code, and shifts effort to whatever still pays."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from corpus.store import Writer
+from generators.cases import MUTANT
+from harness.client import Discovery
+from program.case import Case
+from program.choices import Choices
+
+_HALF_LIFE = 300.0  # seconds of exploring
+_PRIOR_SECONDS = 0.5  # what has had less time than this counts as promising
+_LEAST, _MOST = 0.5, 3.0  # a silent fault needs no new code, so nothing is ever dropped
+_MUTANT_SHARE = 0.12
+_REVIEW_EVERY = 10  # programs
+
+
+class Guide:
+    def __init__(self, store: Writer, library: str) -> None:
+        self.store = store
+        # Points mean nothing in another build of the library, while the cases are as good as ever.
+        if store.fact("library") != library:
+            store.forget_points()
+            store.set_fact("library", library)
+        self.emphasis: dict[str, float] = {}
+        self._reached: set[int] = set(store.points().tolist())
+        self._parents = store.parents()
+        self._gains: collections.defaultdict[str, float] = collections.defaultdict(float)
+        self._seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
+        self._unreviewed: list[float] = []
+
+    @property
+    def reached(self) -> int:
+        return len(self._reached)
+
+    def keep(self, discoveries: Sequence[Discovery], breeds: bool) -> int:
+        """Store those that no other job has made before. Gives the number of new points."""
+        before = self.reached
+        for discovery in discoveries:
+            if new := set(discovery.points.tolist()) - self._reached:
+                self._reached |= new
+                self.add(discovery.case, np.array(sorted(new), np.uint32), breeds)
+        return self.reached - before
+
+    def add(self, case: Case, points: np.ndarray, breeds: bool) -> None:
+        breeds = breeds and not case.config.ill_typed
+        number = self.store.add_case(case, points, breeds)
+        self._parents += [number] * breeds
+
+    def credit(self, names: Collection[str], points: int, seconds: float) -> None:
+        """Each name gets the rate of the programs that it was in. One lucky program must not decide it."""
+        for name in (*names, ""):
+            self._gains[name] += math.sqrt(points)
+            self._seconds[name] += seconds
+        self._unreviewed.append(seconds)
+        if len(self._unreviewed) >= _REVIEW_EVERY and self._gains[""]:
+            self._review()
+
+    def parents(self, choices: Choices) -> tuple[Case, Case] | None:
+        """Now and then, a case to mutate and another to take calls from."""
+        if not self._parents or not choices.chance(_MUTANT_SHARE * self.emphasis.get(MUTANT, 1)):
+            return None
+        # Late cases reached what was hard to reach, and seeds come first.
+        recent = self._parents[-len(self._parents) // 4 :] if choices.chance(0.5) else self._parents
+        return self.store.case(choices.pick(recent)), self.store.case(choices.pick(self._parents))
+
+    def _review(self) -> None:
+        mean = self._gains[""] / self._seconds[""]
+        decay = 0.5 ** (sum(self._unreviewed) / _HALF_LIFE)
+        self._unreviewed.clear()
+        for name, seconds in self._seconds.items():
+            rate = (self._gains[name] / mean + 2 * _PRIOR_SECONDS) / (seconds + _PRIOR_SECONDS)
+            self.emphasis[name] = min(max(rate, _LEAST), _MOST)
+            self._gains[name] *= decay
+            self._seconds[name] *= decay

@@ -1,0 +1,51 @@
+"""Lets a guided campaign lean on the generator. Without one, a seed alone decides every draw."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from program.ir import Kind, Node
+from program.types import tensors
+
+_STEPS = 5  # in which a weight is scaled
+
+
+@dataclass(frozen=True)
+class Steering:
+    emphasis: Mapping[str, float] | None = None  # by the name of an operator, motif, pass or kind of case
+    seen: collections.Counter[str] | None = None  # the `features` of the calls drawn so far
+    drawn: set[str] = field(default_factory=set)  # collects the names that have gone into the case
+
+    def weight(self, name: str, plain: int) -> int:
+        return plain if self.emphasis is None else round(plain * _STEPS * self.emphasis.get(name, 1))
+
+    def novelty(self, found: Sequence[str]) -> float:
+        """How rare the rarest features are."""
+        counts = sorted(self.seen[feature] if self.seen else 0 for feature in found)
+        return sum(1 / (1 + count) for count in counts[:3])
+
+
+def features(nodes: Sequence[Node], index: int) -> list[str]:
+    """What a fault in one operator may hinge on: a dtype, a rank, an attribute, or two of those together."""
+    call = nodes[index] if nodes[index].kind is Kind.CALL else nodes[nodes[index].args[0]]
+    operands = [tensor for arg in call.args for tensor in tensors(nodes[arg].type)]
+    single = [
+        f"{place}:{trait}"
+        for place, each in enumerate(operands[:3])
+        for trait in (each.dtype, len(each.shape))
+    ]
+    attributes = [f"{name}={kind}" for name, value in call.attrs.items() for kind in _kinds_of(value)]
+    pairs = [f"{first} {other}" for first in single[:2] for other in attributes]
+    return [f"{call.name} {feature}" for feature in (*single, *attributes, *pairs, " ".join(single[:2]))]
+
+
+def _kinds_of(value: Any) -> Iterator[object]:
+    if isinstance(value, tuple):
+        yield f"{len(value)} values, {min(len(set(map(str, value))), 2)} different"
+    elif isinstance(value, float):
+        yield (value > 0) - (value < 0)
+    else:
+        yield max(-3, min(value, 4)) if isinstance(value, int) else value
