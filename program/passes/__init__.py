@@ -16,7 +16,7 @@ from program.ir import Kind, Node, Program
 from program.passes.spec import Pass, options_in
 from program.passes.traits import BEYOND_DATAFLOW, STAGES, Trait, traits_of
 
-# The step that rids a module of a trait or, where a pass needs the trait, gives it. Earlier ones go first.
+# The step that rids a module of each trait. Earlier ones go first.
 REMEDIES = {
     Trait.UNTYPED: "InferType",
     Trait.CONTINUATIONS: "un_cps",
@@ -31,7 +31,6 @@ REMEDIES = {
     Trait.NORMALIZATIONS: "SimplifyInference",
     Trait.TRAINING_OUTPUTS: "SimplifyInference",
     Trait.SHARING: "ToANormalForm",
-    Trait.LETS: "ToGraphNormalForm",
 }
 _REFUSED_BY = {
     "graph": STAGES | BEYOND_DATAFLOW | Trait.ANY,
