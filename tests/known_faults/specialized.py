@@ -46,7 +46,7 @@ FAULTS = [
         for why, applies in NETWORK_FAULTS
     ),
     (
-        "max_pool2d_grad reads windows that do not exist, and so adds some gradients twice",
+        "max_pool2d_grad reads windows past the last: it adds gradients twice, or gives garbage",
         lambda call: call.name == "nn.max_pool2d_grad" and looks_past_the_last_window(call),
     ),
     (
@@ -74,6 +74,18 @@ FAULTS = [
         lambda call: (
             registry()[call.name].dynamic
             and any(each.dtype.name == "bfloat16" for each in (*call.operands, *call.results))
+        ),
+    ),
+    (
+        "conv2d_backward_weight becomes a depthwise convolution, which multiplies the bits of bfloat16",
+        lambda call: call.name == "nn.conv2d_backward_weight" and call.operands[0].dtype.name == "bfloat16",
+    ),
+    (
+        "grid_sample reflects by dividing by the distance between the corners, which is 0 for one pixel",
+        lambda call: (
+            call.name == "image.grid_sample"
+            and (call.attrs["padding_mode"], call.attrs["align_corners"]) == ("reflection", True)
+            and 1 in call.operands[0].shape[2:]
         ),
     ),
     (
