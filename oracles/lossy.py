@@ -63,4 +63,5 @@ def _uses_fast_math(config: Config) -> bool:
 
 
 def may_change_dtypes(config: Config) -> bool:
-    return any(step.name == "ToMixedPrecision" for step in config.steps)
+    keeps_outputs = dict(config.options).get("relay.ToMixedPrecision.keep_orig_output_dtype")
+    return not keeps_outputs and any(step.name == "ToMixedPrecision" for step in config.steps)

@@ -106,6 +106,8 @@ def test_mixed_precision_may_lose_the_digits_of_float16_and_no_more(worker):
     assert Reference(case).compare(HALF, outcome.result * np.float16(1.05))
     assert may_change_dtypes(HALF)
     assert not may_change_dtypes(FAKE)
+    keeping = (("relay.ToMixedPrecision.keep_orig_output_dtype", True),)
+    assert not may_change_dtypes(Config(steps=HALF.steps, options=keeping))
 
 
 def test_only_float16_overflows_and_bfloat16_is_coarser():

@@ -14,12 +14,15 @@ from program.editing import Editor
 from program.estimate import leaves
 from program.evaluator import evaluate, plain
 from program.operators import registry
+from program.operators.quantized_levels import QNN_LOWERING
 from program.operators.spec import Undefined
 from program.script import Script
 from tests.known_faults import explanation
 
 # The debug executor runs the fewest passes. The disabled one fails LLVM's verifier on any float `let`.
-PLAINEST = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",))
+PLAINEST = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",), required=QNN_LOWERING)
+# On a CPU this operator exists only as what `Legalize` makes of it, and the debug executor never runs that.
+OWN_CONFIGS = {"nn.conv2d_backward_weight": replace(PLAINEST, executor="graph", required=("Legalize",))}
 
 every_operator = pytest.mark.parametrize("name", registry())
 
@@ -87,14 +90,14 @@ def test_defaults_are_those_of_the_python_api(worker, name):
 
 @every_operator
 def test_reference_agrees_with_tvm(worker, name):
-    agreed = 0
+    agreed, config = 0, OWN_CONFIGS.get(name, PLAINEST)
     for case in single_calls(name, 5):
-        outcome = worker.run(case, PLAINEST)
+        outcome = worker.run(case, config)
         reference = Reference(case)
         assert all(leaf.is_known for leaf in leaves(reference.evaluation().result))
-        if outcome.status is Status.OK and not reference.compare(PLAINEST, outcome.result):
+        if outcome.status is Status.OK and not reference.compare(config, outcome.result):
             agreed += 1
         else:
-            source = "\n".join(text for _, text in Script(case).sections(PLAINEST))
+            source = "\n".join(text for _, text in Script(case).sections(config))
             assert explanation(case), f"{source}\n{outcome.log[-1000:]}\n{outcome.result}"
     assert agreed, "no draw shows that the reference is right"

@@ -9,7 +9,16 @@ def pads_with_level_zero(call):
     return call.attrs["count_include_pad"] and any(call.attrs["padding"]) and output_zero_point != 0
 
 
+def right_channels_at_another_rank(call):
+    left, right, _, _, scale, zero_point, *_ = call.operands
+    return left.ndim != right.ndim and max(scale.ndim, zero_point.ndim) > 0
+
+
 FAULTS = [
+    (
+        "qnn.add and qnn.subtract look for the right operand's channel axis in the left one's shape",
+        lambda call: call.name in ("qnn.add", "qnn.subtract") and right_channels_at_another_rank(call),
+    ),
     (
         "Requantizing reshapes the zero point to a vector, which turns a scalar into a vector too",
         lambda call: call.name in REQUANTIZING and call.results[0].ndim == 0,
