@@ -154,9 +154,8 @@ class Campaign:
             if self.guide and finished.value:
                 self.guide.credit(finished.value.names, points, finished.seconds)
                 self.ledger.counters["points"] = self.guide.reached
-            if finished.value and finished.value.tally["calls"]:
-                self.ledger.counters["CPU of builds in TVM"] += finished.tvm_seconds
-                self.ledger.counters["CPU of builds in relayfuzz"] += finished.own_seconds
+            if finished.value:
+                self.ledger.add_cpu_time(finished.value, finished.tvm_seconds, finished.own_seconds)
             if finished.value or finished.error:
                 self._unfinished.remove(running.program)
                 self.ledger.add_exploration(finished.value or Exploration(), finished.seconds)

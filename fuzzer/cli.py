@@ -8,11 +8,12 @@ from fuzzer.commands.fuzz import fuzz
 from fuzzer.commands.generate import generate
 from fuzzer.commands.minimize import minimize
 from fuzzer.commands.operators import operators
+from fuzzer.commands.replay import replay
 from fuzzer.commands.results import findings, status
 
 
 @click.group(
-    commands=[fuzz, minimize, generate, status, findings, explain, operators, doctor],
+    commands=[fuzz, minimize, generate, status, findings, replay, explain, operators, doctor],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="relayfuzz")

@@ -26,7 +26,7 @@ from program.script import Script, statements
 
 # Generated programs build in well under a second. What takes longer is set aside, and later given the
 # whole of --timeout.
-_SUSPICIOUSLY_SLOW = 10.0
+SUSPICIOUSLY_SLOW = 10.0
 _SEEN: collections.Counter[str] = collections.Counter()  # the features of calls that this process has drawn
 
 
@@ -73,7 +73,7 @@ def explore(
 class _Explorer:
     def __init__(self, worker: Worker, aim: Aim, detours: Sequence[Detour], choices: Choices) -> None:
         self.worker, self.aim, self.detours, self.choices = worker, aim, detours, choices
-        self.timeout = min(worker.settings.timeout, _SUSPICIOUSLY_SLOW)
+        self.timeout = min(worker.settings.timeout, SUSPICIOUSLY_SLOW)
         self.done = Exploration()
         self.tally = self.done.tally
         self._last_reference: Reference | None = None
@@ -109,7 +109,6 @@ class _Explorer:
 
     def _apply_passes(self, case: Case) -> Outcome:
         outcome = self.worker.run(case, case.config, timeout=self.timeout, watch=True, lift="all")
-        self.tally["pass-only runs"] += 1
         # Before the steps come the module, its types and its bound inputs.
         for (names, _), changed in zip(statements(case.config), outcome.changes[3:], strict=False):
             if len(names) == 1:

@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,12 @@ class Finished:
     discoveries: Sequence[Discovery] = ()
     tvm_seconds: float = 0  # CPU time in the fork server's children
     own_seconds: float = 0  # and in the job itself
+
+
+def job_settings(settings: WorkerSettings, path: tuple[str, ...]) -> WorkerSettings:
+    """Each job has one core, on which further threads would only spin."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    return replace(settings, environment={"TVM_NUM_THREADS": "1"}, path=path)
 
 
 class Jobs:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import random
 import signal
 import sqlite3
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,7 +14,7 @@ from corpus.store import StoreError, Writer, check_usable
 from fuzzer.campaign import Campaign
 from fuzzer.display import StatusLine, clock, print_findings
 from fuzzer.guide import Guide
-from fuzzer.jobs import Jobs
+from fuzzer.jobs import Jobs, job_settings
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
@@ -39,9 +37,7 @@ def run_campaign(
     plugins: Plugins,
     guided: bool,
 ) -> None:
-    # Each job has one core, on which further threads would only spin.
-    settings = replace(settings, environment={"TVM_NUM_THREADS": "1"}, path=plugins.folders)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    settings = job_settings(settings, plugins.folders)
     try:
         check_usable(out)
         with Worker(settings) as worker:

@@ -55,6 +55,14 @@ class Ledger:
         self.counters["seconds exploring"] += seconds - repeated
         self.counters["seconds on known faults"] += repeated
 
+    def add_cpu_time(self, done: Exploration, in_tvm: float, own: float) -> None:
+        if done.tally["calls"]:
+            self.counters["CPU of builds in TVM"] += in_tvm
+            self.counters["CPU of builds in relayfuzz"] += own
+        else:
+            self.counters["CPU of passes"] += in_tvm + own
+            self.counters["programs for passes"] += bool(done.tally["runs"])
+
     def add_reduction(self, number: int | None, reduced: Reduced, seconds: float) -> Report | None:
         """Settle a pending failure, or with no number a surprise. Gives the report of a new finding."""
         if number is not None:

@@ -25,11 +25,15 @@ def transformed(case: Case, module: Program) -> Case:
 def without_steps(case: Case, examiner: Examiner) -> Case:
     """The result of the steps, if that is an ordinary program and fails alike. Otherwise the case itself."""
     config = case.config
-    if not (config.steps and config.executor):
+    if not config.steps:
         return case
-    bare = case.configured(steps=(), sequential=False, targeted=False)
-    if can_execute(config.executor, case.program) and examiner.failure(bare):
+    # Passes that fold constants do so on the debug executor, and so meet the faults of operators.
+    executor = config.executor or "debug"
+    bare = case.configured(executor=executor, steps=(), sequential=False, targeted=False, checked=False)
+    if can_execute(executor, case.program) and examiner.failure(bare):
         return bare
+    if not config.executor:
+        return case
     module = examiner.worker.run(case, replace(config, executor=None, checked=True), lift="all").module
     if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
         return case

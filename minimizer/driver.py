@@ -17,6 +17,7 @@ from program.editing import Editor
 from program.operators.spec import Undefined
 from program.passes import is_legal
 from program.script import Script
+from program.types import is_data
 
 Candidate = Case | Editor
 
@@ -116,6 +117,13 @@ class Driver:
             return False
         if subject.program is self.best.program and subject.case.inputs is self.best.case.inputs:
             return True
+        result = subject.nodes[subject.program.result]
+        if (
+            not is_data(result.type)
+            and result.type
+            and is_data(self.best.nodes[self.best.program.result].type)
+        ):
+            return False
         if (asked := offloaded(subject.program)) and not asked <= offloaded(self.best.program):
             return False
         if (misfits := subject.misfits) and not misfits <= self.best.misfits:

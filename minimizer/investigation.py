@@ -118,6 +118,11 @@ class Investigation:
         what = wording.subject(case.program)
         if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
             what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
+        elif len(failing := {name for name, _, cell in self.grid if cell == Cell.FAILS}) == 1 and (
+            not self.culprit
+            and any(name not in failing and cell == Cell.PASSES for name, _, cell in self.grid)
+        ):
+            what += f" on the {failing.pop()} executor"
         # A config that refuses even the simplest program lacks no feature: it is broken.
         is_broken = self.signature.kind == FailureKind.UNSUPPORTED and cause.trigger.fits_any_program
         kind = FailureKind.ERROR if is_broken else self.signature.kind

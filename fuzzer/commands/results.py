@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 folder_argument = click.argument("folder", metavar="DIR", type=FOLDER)
 
 
-def _open(folder: Path) -> Reader:
+def open_campaign(folder: Path) -> Reader:
     from corpus.store import Reader, StoreError
 
     try:
@@ -32,20 +32,30 @@ def status(folder: Path) -> None:
     """Say how far a campaign has got, and where its time went."""
     from fuzzer.display import clock, ranked
 
-    with _open(folder) as store:
+    with open_campaign(folder) as store:
         counters = collections.defaultdict(float, store.counters())
         kinds = collections.Counter(
             summary["kind"] for summary in ranked(store.summaries()) if not summary["duplicate_of"]
         )
         rows = {"Testing": store.fact("tvm"), "Seed": store.fact("seed")}
-        pending = store.count_pending()
-    seconds = {name.removeprefix("seconds "): value for name, value in counters.items() if "seconds" in name}
+        pending, kept = store.count_pending(), len(store.case_numbers())
+    seconds = {
+        name.removeprefix("seconds "): value for name, value in counters.items() if name.startswith("seconds")
+    }
     total = sum(seconds.values())
     programs, runs, calls = (f"{counters[name]:,.0f}" for name in ("programs", "runs", "calls"))
     by_kind = ", ".join(f"{kind} {count}" for kind, count in kinds.items())
     shares = (f"{value / (total or 1):.1%} {name}" for name, value in sorted(seconds.items()))
+    fired = sum(name.startswith("fired ") and count > 0 for name, count in counters.items())
     rows |= {
         "Programs": f"{programs}, in {runs} runs of {calls} calls",
+        "Compared": f"{counters['comparisons']:,.0f} results, "
+        f"{counters['inconclusive comparisons'] / (counters['comparisons'] or 1):.1%} inconclusively; "
+        f"{sum(name.startswith('compared ') for name in counters)} operators; "
+        f"{fired} passes changed a program",
+        "Coverage": f"{counters['points']:,.0f} blocks and lines, by {kept:,} kept cases"
+        if kept
+        else "not measured",
         "Failing runs": f"{counters['failing runs']:,.0f}, of which {pending} await reduction and "
         f"{counters['unrepeatable failures']:.0f} did not happen again",
         "Findings": f"{kinds.total()} ({by_kind})" if kinds else "none",
@@ -64,7 +74,7 @@ def findings(folder: Path, as_json: bool) -> None:
     """List a campaign's findings, wrong results and crashes first."""
     from fuzzer.display import print_findings, ranked
 
-    with _open(folder) as store:
+    with open_campaign(folder) as store:
         summaries, hits = store.summaries(), store.hits()
     if as_json:
         click.echo(json.dumps(ranked(summaries), indent=2))

@@ -1,0 +1,95 @@
+"""Runs again what a campaign has kept. It changes nothing in the campaign's folder."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from enum import StrEnum
+from typing import Any
+
+import click
+
+from corpus.store import Reader
+from fuzzer.exploring import SUSPICIOUSLY_SLOW
+from fuzzer.finding import Finding
+from fuzzer.jobs import Jobs, job_settings
+from fuzzer.machine import default_jobs
+from fuzzer.options import EnvironmentFault
+from fuzzer.plugin import Plugins
+from harness.client import BrokenToolchain, Worker, WorkerSettings
+from harness.outcome import Status
+from minimizer.reproducer import fails_alike
+from program.case import Case
+
+_FLAKY_TRIES = 10
+
+
+class Standing(StrEnum):
+    FAILS = "still fails"
+    FIXED = "fixed"
+    OTHERWISE = "fails otherwise"
+
+
+def recheck(worker: Worker, finding: Finding) -> Standing:
+    for _ in range(_FLAKY_TRIES if finding.report.flaky else 1):
+        outcome = finding.report.reproducer.run(worker)
+        if outcome.status is not Status.OK:
+            return Standing.FAILS if fails_alike(outcome, finding.cause.signature) else Standing.OTHERWISE
+    return Standing.FIXED
+
+
+def rerun(worker: Worker, case: Case) -> Status:
+    timeout = min(worker.settings.timeout, SUSPICIOUSLY_SLOW)
+    return worker.run(case, case.config, timeout=timeout, watch=case.config.executor is None).status
+
+
+def run_replay(
+    store: Reader, corpus: bool, jobs: int | None, settings: WorkerSettings, plugins: Plugins
+) -> None:
+    settings = job_settings(settings, plugins.folders)
+    try:
+        with Worker(settings) as worker:
+            click.echo(f"Testing {worker.build}", err=True)
+        with contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings, plugins.files)) as pool:
+            (_replay_corpus if corpus else _replay_findings)(store, pool)
+    except BrokenToolchain as error:
+        raise EnvironmentFault(str(error)) from error
+
+
+def _replay_findings(store: Reader, pool: Jobs) -> None:
+    findings = (finding for finding in store.findings() if not finding.report.duplicate_of)
+    for finding, standing in _each(pool, recheck, findings, math.inf):
+        click.echo(f"{finding.report.id:<25}{standing or 'not run':<17}{finding.report.title}")
+
+
+def _replay_corpus(store: Reader, pool: Jobs) -> None:
+    numbers = store.case_numbers()
+    allowed = (
+        sum(value for name, value in store.counters().items() if name.startswith("seconds")) / pool.count
+    )
+    statuses = [
+        status for _, status in _each(pool, rerun, map(store.case, numbers), time.monotonic() + allowed)
+    ]
+    ran = [status for status in statuses if status]
+    click.echo(f"Ran {len(ran)} of {len(numbers)} cases, of which {len(ran) - ran.count(Status.OK)} failed.")
+
+
+def _each(
+    pool: Jobs, task: Callable[..., Any], items: Iterable[Any], deadline: float
+) -> Iterator[tuple[Any, Any]]:
+    """Each item with its result, which is None if it could not be had."""
+    waiting = iter(items)
+    running: dict[concurrent.futures.Future[Any], Any] = {}
+    while True:
+        left = deadline - time.monotonic()
+        for item in itertools.islice(waiting, 2 * pool.count - len(running) if left > 0 else 0):
+            running[pool.submit(left, task, item)] = item
+        if not running:
+            return
+        for future in concurrent.futures.wait(running, return_when=concurrent.futures.FIRST_COMPLETED).done:
+            is_killed = isinstance(future.exception(), concurrent.futures.BrokenExecutor)
+            yield running.pop(future), None if is_killed else future.result().value
