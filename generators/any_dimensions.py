@@ -53,7 +53,7 @@ def predict_type(
     if loose and spec.elementwise:
         shapes = [_broadcast(shape, types) for shape in shapes]
     elif loose:
-        require(spec.name != "squeeze" or attrs.get("axis") is not None, "the rank depends on the size")
+        _require_typable(spec.name, types, attrs)
         for axis in _kept_open(spec.name, types, attrs):
             shapes[0][axis] = None
         for probed in _probes(spec, operands, types, attrs):
@@ -64,6 +64,12 @@ def predict_type(
                 )
     fields = [TensorType(tuple(shape), array.dtype.name) for shape, array in zip(shapes, arrays, strict=True)]
     return TupleType(tuple(fields)) if isinstance(value, tuple) else fields[0]
+
+
+def _require_typable(name: str, types: Sequence[TensorType], attrs: Attrs) -> None:
+    require(name != "squeeze" or attrs.get("axis") is not None, "the rank depends on the size")
+    is_imposed = name == "nn.dense" and attrs.get("units") is not None and types[0].shape[-1] is None
+    require(not is_imposed, "TVM would write the data's `Any` into the type of the weight")
 
 
 def _kept_open(name: str, types: Sequence[TensorType], attrs: Attrs) -> list[int]:
@@ -162,6 +168,7 @@ def _is_sound(case: Case) -> bool:
             if node.kind is Kind.CALL and is_data(node.type):
                 require_comparable(value)
                 for type_, leaf in zip(tensors(node.type), leaves(value), strict=True):
+                    require(leaf.array.size > 0, "few operators have a meaning for empty tensors")
                     require(_has_shape(leaf.array, type_), "a static size has changed")
     except Undefined:
         return False

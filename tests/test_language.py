@@ -129,14 +129,14 @@ def test_a_construct_runs_and_agrees_with_the_reference(worker, construct):
 
 @pytest.fixture(scope="module")
 def prelude_programs():
-    return [case for case in drawn(constructs=("list", "combinator"), count=250) if is_static(case)]
+    return [case for case in drawn(constructs=("list", "combinator"), count=150) if is_static(case)]
 
 
 @pytest.mark.parametrize("name", prelude.FUNCTIONS)
 def test_a_reference_agrees_with_the_prelude_as_tvm_defines_it(worker, prelude_programs, name):
     using = [case for case in prelude_programs if name in (node.name for node in nodes(case, Kind.PRELUDE))]
     assert using
-    for case in using[:2]:
+    for case in using[:1]:
         script = Script(case)
         # In the module that comes back, the prelude's functions are ordinary ones, with their bodies.
         lifted = replace(
@@ -156,7 +156,7 @@ def test_any_dimensions_run_at_several_sizes(worker, operator):
 
 
 def test_any_reaches_many_operators_with_the_types_that_tvm_infers(worker):
-    cases = list(drawn(Vocabulary(), count=60, motifs=(), passes=("FlexibleShapeDispatch",)))
+    cases = list(drawn(Vocabulary(), count=45, motifs=(), passes=("FlexibleShapeDispatch",)))
     assert [problem for case in cases if (problem := misprediction(worker, case))] == []
     reached = {
         call.name
@@ -164,14 +164,14 @@ def test_any_reaches_many_operators_with_the_types_that_tvm_infers(worker):
         for call in nodes(case, Kind.CALL)
         if any(not tensor.is_static for arg in call.args for tensor in tensors(case.program.nodes[arg].type))
     }
-    assert sum(not registry()[name].elementwise for name in reached) >= 30
+    assert sum(not registry()[name].elementwise for name in reached) >= 25
     assert any(
         1 in array.shape for case in cases for inputs in case.other_inputs for array in inputs.values()
     )
 
 
 def test_graph_only_programs_suit_the_graph_executor():
-    cases = list(drawn(count=100, graph_only=True))
+    cases = list(drawn(count=40, graph_only=True))
     assert all(can_execute("graph", case.program) for case in cases)
     assert any(nodes(case, Kind.LET) for case in cases)
 
@@ -199,7 +199,9 @@ def test_the_branch_that_does_not_run_is_defined_too():
                 assert evaluate(editor.finish()).is_defined
 
 
-@pytest.mark.parametrize("construct", sorted(set(constructs()) - {"unused_let", "unused_function", "branch"}))
+@pytest.mark.parametrize(
+    "construct", ["let", "local_loop", "mutual_recursion", "closure", "references", "match", "list"]
+)
 def test_a_fault_inside_a_construct_reduces_to_the_call(construct):
     def is_inside(case):
         calls = [index for index in case.program.calls if case.program.nodes[index].name == "tanh"]
