@@ -98,6 +98,8 @@ def _non_max_suppression(
     require(set(dtypes[1:4]) == {"int32"} and most.ndim == threshold.ndim == 0, "wrong dtype or rank")
     require(most != 0 and top_k != 0 and 0 < threshold < 1, "a limit of zero is not documented")
     require(return_indices or invalid_to_bottom, "what a suppressed row holds is not documented")
+    require(indices < boxes.shape[1], "an index names no box of the original data")
+    require((indices >= 0) | (np.arange(boxes.shape[1]) >= counts[:, None]), "a valid box has no index")
     picks = []
     for rows, count in zip(boxes, checked_indices(counts, boxes.shape[1] + 1), strict=True):
         overlaps = _overlaps(rows[:count, coord_start : coord_start + 4])
@@ -123,7 +125,7 @@ def _draw_non_max_suppression(site: Site) -> Draft:
     boxes[..., score_index] = (rng.random(shape).argsort(1) + 1) / 10
     boxes[..., start : start + 4] = rng.uniform((0, 0, 4, 4), (3, 3, 7, 7), (*shape, 4)).round(1)
     valid = rng.integers(count + 1, size=batch) if choices.chance(0.4) else np.full(batch, count)
-    indices = np.indices(shape)[1] * choices.integer(1, 2)
+    indices = rng.random(shape).argsort(1) if choices.chance(0.5) else np.indices(shape)[1]
     integers = (np.array(each, "int32") for each in (valid, indices, choices.pick((-1, -1, 1, 2, 3))))
     dtype = site.dtype(WIDE_FLOATS if choices.chance(0.2) else ("float32",))
     threshold, return_indices = np.array(choices.pick((0.5, 0.3, 0.7)), "float32"), not choices.chance(0.5)
