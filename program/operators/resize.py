@@ -63,6 +63,7 @@ def _coordinates(old: int, new: int, mode: str, region: Sequence[float]) -> tupl
 
 
 def _outside(old: int, at: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    doubt = doubt * (old > 1)  # one pixel scales every coordinate to exactly 0
     lower, upper = ((at + shift < 0) | (at + shift > old - 1) for shift in (-doubt, doubt))
     require(lower == upper, "a coordinate is near the border")
     return lower
