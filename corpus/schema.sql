@@ -18,10 +18,10 @@ CREATE TABLE findings (
 -- The corpus: runs that reached new code, and a user's seeds. `content` is compressed with zlib.
 CREATE TABLE cases (
     number INTEGER PRIMARY KEY,
-    breeds INTEGER NOT NULL,  -- whether it may be mutated; a reduction's candidates may not
+    origin TEXT NOT NULL,  -- 'seed', 'exploring' or 'reducing'; a reduction's candidates are never mutated
     content BLOB NOT NULL
 );
-CREATE INDEX breeding ON cases (breeds);
+CREATE INDEX origins ON cases (origin);
 
 -- The code that those runs were the first to reach, as 32-bit points of `harness.worker.coverage`.
 CREATE TABLE reached (points BLOB NOT NULL);

@@ -92,11 +92,9 @@ class Reader:
             number: _load(content) for number, content in self._select("SELECT number, content FROM pending")
         }
 
-    def case_numbers(self) -> list[int]:
-        return [number for (number,) in self._select("SELECT number FROM cases")]
-
-    def parents(self) -> list[int]:
-        return [number for (number,) in self._select("SELECT number FROM cases WHERE breeds")]
+    def case_numbers(self, origin: str = "%") -> list[int]:
+        found = self._select("SELECT number FROM cases WHERE origin LIKE ?", origin)
+        return sorted(number for (number,) in found)
 
     def case(self, number: int) -> Any:
         ((content,),) = self._select("SELECT content FROM cases WHERE number = ?", number)
@@ -153,11 +151,11 @@ class Writer(Reader):
     def remove_pending(self, number: int) -> None:
         self._db.execute("DELETE FROM pending WHERE number = ?", (number,))
 
-    def add_case(self, content: Any, points: np.ndarray, breeds: bool) -> int:
+    def add_case(self, content: Any, points: np.ndarray, origin: str) -> int:
         self._db.execute("INSERT INTO reached VALUES (?)", (points.tobytes(),))
         packed = zlib.compress(_dump(content), 1)
         return (
-            self._db.execute("INSERT INTO cases (breeds, content) VALUES (?, ?)", (breeds, packed)).lastrowid
+            self._db.execute("INSERT INTO cases (origin, content) VALUES (?, ?)", (origin, packed)).lastrowid
             or 0
         )
 

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import concurrent.futures
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+
+import numpy as np
 
 from fuzzer.exploring import Exploration, Guidance, explore
 from fuzzer.guide import Guide
 from fuzzer.jobs import Finished, Jobs
 from fuzzer.ledger import Ledger
 from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect, reduce
+from fuzzer.seeds import Harvest, Seed, harvest
 from generators.cases import Aim
 from minimizer.report import Report
 from oracles.signature import FailureKind
 from program.choices import Choices
 
-_REDUCING_SHARE = 0.55  # of the time, while failures wait
+_REDUCING_SHARE = 0.5  # of the time, while failures wait
+_SEEDS_SHARE = 0.3
 _HANG_SHARE = 0.2
 # The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
 # less than this share of the time, and otherwise as many as learning costs.
@@ -35,6 +39,7 @@ _URGENCY: dict[str, int] = {FailureKind.MISMATCH: 0, FailureKind.ACCEPTS_INVALID
 class _Running:
     program: int | None = None  # the number of the program that is being explored
     pending: int | None = None  # the number of the failure that is being reduced
+    seed: Seed | None = None  # the one that is being read
 
 
 class Campaign:
@@ -47,10 +52,13 @@ class Campaign:
         deadline: float,
         timeout: float,
         guide: Guide | None,
+        seeds: Sequence[Seed] = (),
     ) -> None:
         self.ledger, self.jobs, self.aim, self.seed = ledger, jobs, aim, seed
         self.deadline, self.timeout, self.guide = deadline, timeout, guide
         self.stopped = False
+        self.notes: list[str] = []  # for the user; whoever shows them takes them out
+        self._seeds = [each for each in seeds[::-1] if not ledger.store.fact(f"seed {each.digest}")]
         self._length = self.seconds_left
         self._running: dict[Future[Finished], _Running] = {}
         self._hangs = 0  # that this run has begun to reduce
@@ -80,7 +88,11 @@ class Campaign:
 
     def _start_task(self) -> None:
         ledger = self.ledger
-        if (number := self._next_pending()) is not None:
+        if self._seeds and self._share("seconds reading seeds") <= _SEEDS_SHARE:
+            seed = self._seeds.pop()
+            future = self.jobs.submit(self.seconds_left, harvest, seed, self.aim.vocabulary)
+            self._running[future] = _Running(seed=seed)
+        elif (number := self._next_pending()) is not None:
             self._hangs += ledger.pending[number].signature.kind == FailureKind.HANG
             self._reduce(ledger.pending[number], _Running(pending=number))
         elif suspect := self._next_lesson():
@@ -119,8 +131,11 @@ class Campaign:
             return None
         busy = {task.pending for task in self._running.values()} | self._postponed
 
-        def order(number: int) -> tuple[int, int]:
-            return _URGENCY.get(pending[number].signature.kind, 1), number
+        def order(number: int) -> tuple[int, int, int]:
+            """Until a failure is reduced nothing steps around it, so those that keep coming go first."""
+            signature = pending[number].signature
+            repeats = self.ledger.repeats[signature]
+            return _URGENCY.get(signature.kind, repeats < 2), -repeats, number
 
         for number in sorted(pending.keys() - busy, key=order):
             if pending[number].signature.kind != FailureKind.HANG or self._can_afford_hang():
@@ -147,9 +162,11 @@ class Campaign:
             return None
         if finished.error:
             self.ledger.add_own_error(finished.error)
-        points = (
-            self.guide.keep(finished.discoveries, breeds=running.program is not None) if self.guide else 0
-        )
+        if running.seed:
+            self._take_seed(running.seed, finished)
+            return None
+        origin = "reducing" if running.program is None else "exploring"
+        points = self.guide.keep(finished.discoveries, origin) if self.guide else 0
         if running.program is not None:
             if self.guide and finished.value:
                 self.guide.credit(finished.value.names, points, finished.seconds)
@@ -166,3 +183,13 @@ class Campaign:
         if running.pending is not None:
             self._postponed.add(running.pending)
         return None
+
+    def _take_seed(self, seed: Seed, finished: Finished) -> None:
+        self.ledger.counters["seconds reading seeds"] += finished.seconds
+        found: Harvest | None = finished.value
+        if found and self.guide:
+            for case in found.cases:
+                self.guide.add(case, np.zeros(0, np.uint32), "seed")
+            self.ledger.store.set_fact(f"seed {seed.digest}", len(found.cases))
+            outcome = f"is skipped: {found.problem}" if found.problem else f"gives {len(found.cases)} cases"
+            self.notes.append(f"Seed {seed.path.name} {outcome}")

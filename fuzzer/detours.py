@@ -44,9 +44,13 @@ class Detour:
         # A new trigger is trusted until it has been measured; the lack of one is not.
         return (self.hits + 1) / (self.exposures + 1) if self.trigger else self.hits / (self.exposures + 100)
 
+    @property
+    def is_reliable(self) -> bool:
+        return self.trigger is not None and self.hit_rate > 0.5
+
     def covers(self, signature: Signature) -> bool:
         """Whether a run that matches the trigger and fails like this has hit the finding."""
-        always_fails = self.trigger is not None and self.trigger.fits_any_program and self.hit_rate > 0.5
+        always_fails = self.trigger is not None and self.trigger.fits_any_program and self.is_reliable
         return signature == self.signature or (always_fails and signature.kind != FailureKind.MISMATCH)
 
     def cure(self, config: Config) -> Workaround | None:

@@ -14,6 +14,7 @@ from generators.steering import Steering
 from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.absorbing import transformed
+from oracles.signature import FailureKind
 from oracles.tvm_text import parse_error
 from oracles.values import Reference
 from oracles.verdict import Failure, Trial, judge
@@ -89,8 +90,8 @@ class _Explorer:
         if case is None:
             return
         config, began = case.config, time.monotonic()
-        matched = [position for position, _ in matching(case, config, self.detours)]
-        self.done.exposed += matched + _blanket_exposures(config, self.detours)
+        matched = dict(matching(case, config, self.detours))
+        self.done.exposed += [*matched, *_blanket_exposures(config, self.detours)]
         self.tally["runs"] += 1
         if config.executor is None:
             outcome = self._apply_passes(case)
@@ -154,13 +155,22 @@ class _Explorer:
             last = self._last_reference = Reference(case)
         return last
 
-    def _keep(self, case: Case, failure: Failure, matched: list[int]) -> None:
+    def _keep(self, case: Case, failure: Failure, matched: dict[int, list[int]]) -> None:
         done, outcome = self.done, failure.outcome
         if failure.signature.early_phase and outcome.status is Status.ERROR:
             done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
             return
         done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
         done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]
+        if failure.signature.kind == FailureKind.MISMATCH:
+            # One wrong result looks like another, so the trigger must be reliable and lie on the way to it.
+            wrong = failure.wrong_output(case)
+            sources = case.program.needed_by(case.program.result if wrong is None else wrong)
+            done.recognised = [
+                each
+                for each in done.recognised
+                if self.detours[each].is_reliable and not sources.isdisjoint(matched[each])
+            ]
         words = parse_error(outcome.log).message.split()
         done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
 

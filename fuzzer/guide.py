@@ -18,19 +18,21 @@ _HALF_LIFE = 300.0  # seconds of exploring
 _PRIOR_SECONDS = 0.5  # what has had less time than this counts as promising
 _LEAST, _MOST = 0.5, 3.0  # a silent fault needs no new code, so nothing is ever dropped
 _MUTANT_SHARE = 0.12
+_SEED_SHARE = 0.25
 _REVIEW_EVERY = 10  # programs
 
 
 class Guide:
     def __init__(self, store: Writer, library: str) -> None:
+        """With no library, it measures nothing and only hands out seeds."""
         self.store = store
         # Points mean nothing in another build of the library, while the cases are as good as ever.
-        if store.fact("library") != library:
+        if library and store.fact("library") != library:
             store.forget_points()
             store.set_fact("library", library)
         self.emphasis: dict[str, float] = {}
         self._reached: set[int] = set(store.points().tolist())
-        self._parents = store.parents()
+        self._parents = {origin: store.case_numbers(origin) for origin in ("seed", "exploring")}
         self._gains: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._unreviewed: list[float] = []
@@ -39,19 +41,19 @@ class Guide:
     def reached(self) -> int:
         return len(self._reached)
 
-    def keep(self, discoveries: Sequence[Discovery], breeds: bool) -> int:
+    def keep(self, discoveries: Sequence[Discovery], origin: str) -> int:
         """Store those that no other job has made before. Gives the number of new points."""
         before = self.reached
         for discovery in discoveries:
             if new := set(discovery.points.tolist()) - self._reached:
                 self._reached |= new
-                self.add(discovery.case, np.array(sorted(new), np.uint32), breeds)
+                self.add(discovery.case, np.array(sorted(new), np.uint32), origin)
         return self.reached - before
 
-    def add(self, case: Case, points: np.ndarray, breeds: bool) -> None:
-        breeds = breeds and not case.config.ill_typed
-        number = self.store.add_case(case, points, breeds)
-        self._parents += [number] * breeds
+    def add(self, case: Case, points: np.ndarray, origin: str) -> None:
+        number = self.store.add_case(case, points, origin)
+        if origin in self._parents:
+            self._parents[origin].append(number)
 
     def credit(self, names: Collection[str], points: int, seconds: float) -> None:
         """Each name gets the rate of the programs that it was in. One lucky program must not decide it."""
@@ -64,11 +66,16 @@ class Guide:
 
     def parents(self, choices: Choices) -> tuple[Case, Case] | None:
         """Now and then, a case to mutate and another to take calls from."""
-        if not self._parents or not choices.chance(_MUTANT_SHARE * self.emphasis.get(MUTANT, 1)):
+        seeds, kept = self._parents["seed"], self._parents["exploring"]
+        if seeds and choices.chance(_SEED_SHARE):
+            likely = seeds
+        elif kept and choices.chance(_MUTANT_SHARE * self.emphasis.get(MUTANT, 1)):
+            likely = (
+                kept[-len(kept) // 4 :] if choices.chance(0.5) else kept
+            )  # late ones reached what was hard
+        else:
             return None
-        # Late cases reached what was hard to reach, and seeds come first.
-        recent = self._parents[-len(self._parents) // 4 :] if choices.chance(0.5) else self._parents
-        return self.store.case(choices.pick(recent)), self.store.case(choices.pick(self._parents))
+        return self.store.case(choices.pick(likely)), self.store.case(choices.pick(kept or seeds))
 
     def _review(self) -> None:
         mean = self._gains[""] / self._seconds[""]

@@ -6,6 +6,7 @@ import contextlib
 import random
 import signal
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from fuzzer.probing import narrow_to_build
+from fuzzer.seeds import Seed
 from generators.cases import Aim
 from harness.blocks import block_file
 from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
@@ -36,6 +38,7 @@ def run_campaign(
     aim: Aim,
     plugins: Plugins,
     guided: bool,
+    seeds: Sequence[Seed],
 ) -> None:
     settings = job_settings(settings, plugins.folders)
     try:
@@ -59,7 +62,9 @@ def run_campaign(
             verb = "Resuming" if ledger.counters["programs"] else "Starting"
             click.echo(f"{verb} the campaign in {out} with seed {seed}, {pool.count} at a time", err=True)
             guide = _start_guidance(store, build, pool) if guided else None
-            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout, guide))
+            if guide is None and (seeds or store.case_numbers("seed")):
+                guide = Guide(store, "")
+            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout, guide, seeds))
             print_findings(store.summaries(), store.hits())
             _conclude(ledger, out)
     except StoreError as error:
@@ -90,11 +95,14 @@ def _watch(campaign: Campaign) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
+
+    def tick() -> None:
+        while campaign.notes:
+            line.say(campaign.notes.pop(0))
+        line.show(f"{clock(campaign.seconds_left)} left: {_progress(campaign.ledger)}")
+
     with StatusLine() as line:
-        campaign.run(
-            on_finding=lambda report: line.say(f"{report.id}  {report.title}"),
-            on_tick=lambda: line.show(f"{clock(campaign.seconds_left)} left: {_progress(campaign.ledger)}"),
-        )
+        campaign.run(on_finding=lambda report: line.say(f"{report.id}  {report.title}"), on_tick=tick)
 
 
 def _progress(ledger: Ledger) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from corpus.store import Writer
+from fuzzer.detours import matching
 from fuzzer.exploring import Exploration
 from fuzzer.finding import Finding
 from fuzzer.reducing import Ending, Reduced, Suspect
@@ -27,6 +28,7 @@ class Ledger:
         self.detours = [detour for finding in self.findings.values() for detour in finding.detours]
         # Hits that no trigger saw coming: a case to learn from, and the seconds that such cases have cost.
         self.surprises: dict[Signature, tuple[Suspect, float]] = {}
+        self.repeats: collections.Counter[Signature] = collections.Counter()  # of failures that still wait
         self._changed: set[str] = set()
 
     @property
@@ -65,8 +67,9 @@ class Ledger:
 
     def add_reduction(self, number: int | None, reduced: Reduced, seconds: float) -> Report | None:
         """Settle a pending failure, or with no number a surprise. Gives the report of a new finding."""
+        suspect = None
         if number is not None:
-            del self.pending[number]
+            suspect = self.pending.pop(number)
             self.store.remove_pending(number)
         cause, known = reduced.cause, reduced.finding
         if cause and reduced.report:  # another job may have found it meanwhile
@@ -77,6 +80,10 @@ class Ledger:
         report = None if known else reduced.report
         if known:
             self._hit(known, count=number is not None)
+            # Its triggers let this one through, and did not get to count it.
+            own = self.findings[known].detours
+            for position, _ in matching(suspect.case, suspect.case.config, own) if suspect else ():
+                own[position].hits += own[position].hits < own[position].exposures
         elif cause and reduced.case and report:
             self._add_finding(Finding(cause, reduced.case, report))
             for lead in reduced.leads:
@@ -102,6 +109,7 @@ class Ledger:
             if detours:
                 self._add_surprise(detours[0].finding, suspect, done)
             elif any(each.signature == signature for each in self.pending.values()):
+                self.repeats[signature] += 1
                 return True
         if not detours:
             self.pending[self.store.add_pending(suspect)] = suspect

@@ -64,25 +64,29 @@ def reduce(
     def recognise(case: Case, alike: list[Detour]) -> str | None:
         return next((alike[position].finding for position, _ in matching(case, case.config, alike)), None)
 
-    if finding := recognise(suspect.case, [detour for detour in detours if detour.covers(suspect.signature)]):
+    covering = [detour for detour in detours if detour.covers(suspect.signature)]
+    if suspect.signature.kind != FailureKind.MISMATCH and (finding := recognise(suspect.case, covering)):
         return Reduced(Ending.KNOWN, finding)
     investigation = _open(worker, suspect)
     if investigation is None:
         return Reduced(Ending.UNREPEATABLE)
     alike = [(d, d.trigger) for d in detours if d.trigger and d.signature == investigation.signature]
+    investigation.isolate()
     investigation.try_alone({name for _, trigger in alike for name in trigger.families})
     _shrink(worker, investigation, details=False)
     cut = investigation.cause().trigger
     # The details are most of a reduction's cost, and only a report needs them.
-    if known := [d for d, trigger in alike if d.signature.names_cause or trigger.is_part_of(cut)]:
+    if known := [d for d, trigger in alike if d.signature.names_cause or _accounts_for(trigger, cut)]:
         if kin := [d for d, trigger in alike if trigger.families == cut.families]:
             investigation.workaround = kin[0].workaround
         else:  # this form of the fault may have a workaround that the others had not
             investigation.blame()
-        return Reduced(Ending.KNOWN, known[0].finding, replace(investigation.cause(), trigger=cut.by_types))
+        old = known[0].trigger
+        learned = cut.by_types if known[0].signature.names_cause or not old else cut.narrowed_by(old)
+        return Reduced(Ending.KNOWN, known[0].finding, replace(investigation.cause(), trigger=learned))
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
-    as_met = cut.by_types if is_swapped else None
+    as_met = cut.by_types if is_swapped and investigation.signature.names_cause else None
     finding = recognise(investigation.case, [d for d in detours if d.signature == investigation.signature])
     for step in (investigation.blame, investigation.survey):
         if finding is None:
@@ -99,6 +103,14 @@ def reduce(
         if config.executor in aim.executors and config.opt_level in aim.opt_levels
     )
     return Reduced(Ending.NEW, "", investigation.cause(), as_met, case, investigation.report(), tuple(leads))
+
+
+def _accounts_for(known: Trigger, cut: Trigger) -> bool:
+    """Whether a known fault's pattern is in a case that has been cut down, under a config that it strikes."""
+    is_struck = (
+        cut.levels <= known.levels if cut.configs and known.configs else set(known.extras) <= set(cut.extras)
+    )
+    return is_struck and bool(known.configs or known.extras) and known.is_part_of(cut)
 
 
 def _shrink(worker: Worker, investigation: Investigation, details: bool) -> None:

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from generators.mutation import mutate
-from generators.programs import Vocabulary, draw_program
+from generators.programs import Vocabulary, draw_program, draw_sweep
 from generators.sequences import draw_steps, vocabulary_for
 from generators.spoiling import draw_flawed
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, can_execute
 from program.choices import Choices
 from program.gradients import FIRST_ORDER, HIGHER_ORDER
 from program.operators.spec import Undefined, require
-from program.passes import is_legal, passes, runnable
-from program.types import tensors
+from program.passes import is_legal, missing_lowering, passes, runnable
+from program.types import TensorType, tensors
 
 MUTANT = "mutant"
 _TRIES = 20
@@ -54,7 +54,12 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
     # A case for passes costs a fifth of one for executors.
     kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 40 * bool(aim.passes)}
     if not aim.only_passes:
-        kinds = {_for_executors: 55, **kinds, _for_gradients: 3 * bool(aim.differentiable)}
+        kinds = {
+            _for_executors: 25,
+            _for_operators: 60,
+            **kinds,
+            _for_gradients: 3 * bool(aim.differentiable),
+        }
         kinds[_for_refusal] = 2 * ("ill_typed" in aim.modes)
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
@@ -80,6 +85,10 @@ def draw_mutant(choices: Choices, aim: Aim, parent: Case, donor: Case) -> Case:
 
 def _for_executors(choices: Choices, aim: Aim) -> Case:
     return _with_plain_config(choices, draw_program(choices, aim.vocabulary), aim)
+
+
+def _for_operators(choices: Choices, aim: Aim) -> Case:
+    return _with_plain_config(choices, draw_sweep(choices, aim.vocabulary), aim)
 
 
 def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
@@ -136,7 +145,8 @@ def _for_gradients(choices: Choices, aim: Aim) -> Case:
         set(case.program.operators) <= set(aim.differentiable) and bool(case.inputs), "it has no gradient"
     )
     # The higher order makes references, which only the debug executor takes.
-    if "debug" in aim.executors and choices.chance(0.3):
+    gives_tensor = isinstance(case.program.nodes[case.program.result].type, TensorType)
+    if "debug" in aim.executors and gives_tensor and choices.chance(0.5):
         config = Config("debug", steps=(HIGHER_ORDER,))
     else:
         config = Config(_draw_executor(choices, list(aim.executors)), steps=(FIRST_ORDER,))
@@ -163,5 +173,6 @@ def _with_settings(choices: Choices, case: Case, config: Config, aim: Aim) -> Co
     ]
     level = choices.weighted({level: _LEVEL_WEIGHTS[level] for level in aim.opt_levels})
     config = replace(config, opt_level=level, target=choices.pick(aim.targets))
+    config = replace(config, required=config.required + missing_lowering(config, case.program))
     bound = replace(config, bound=tuple(sorted(choices.subset(static))) if choices.chance(0.3) else ())
     return bound if is_legal(bound, case.program) else config

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,30 +27,60 @@ from program.ir import Kind, Node
 from program.operators import registry
 from program.operators.site import Operand
 from program.operators.spec import Undefined, require
-from program.types import TensorType, is_float
+from program.types import TensorType, is_float, tensors
 
 _DATAFLOW = (Kind.VAR, Kind.CONST, Kind.CALL, Kind.TUPLE, Kind.ITEM)
 _CHANGES = {"replace": 2, "insert": 3, "attributes": 3, "shapes": 2, "dtypes": 3, "splice": 1}
+_MOST_EXCERPTS = 200
 _SMALL_SIZES = (4, 8, 16, 3, 6, 12)
 
 
 def mutate(choices: Choices, parent: Case, donor: Case, vocabulary: Vocabulary) -> Case:
     """A case with no configs yet. Raises `Undefined` if nothing of the parent can be used."""
-    program = parent.program
-    is_dataflow = all(node.kind in _DATAFLOW for node in program.nodes[:-1])
-    if not is_dataflow and len(program.calls) <= 3 * vocabulary.max_calls and choices.chance(0.7):
-        # Only its config changes.
-        require(set(program.operators) <= set(vocabulary.operators), "the campaign is aimed elsewhere")
-        require(evaluate(parent, QUICK).is_defined, "it has no defined result")
-        return replace(parent, configs=())
+    if _stays_whole(parent, vocabulary) and choices.chance(0.7):
+        return replace(parent, configs=())  # only its config changes
     changes = {choices.weighted(_CHANGES) for _ in range(choices.integer(1, 2))}
     scope = Scope(Editor(), choices, vocabulary.dtypes)
     added = _Copier(scope, parent, vocabulary, changes).copy()
     if "splice" in changes:
         added += _Copier(scope, donor, vocabulary, {"splice"}).copy()
+    return _finished(scope, added)
+
+
+def excerpts(choices: Choices, module: Case, vocabulary: Vocabulary) -> Iterator[Case]:
+    """Overlapping runs of the calls of a module of any size, with small tensors. Repeated runs come once."""
+    if _stays_whole(module, vocabulary):
+        yield Case(module.program, module.inputs)
+    operators, length = module.program.operators, vocabulary.max_calls
+    starts = range(0, max(1, len(operators) - length // 2), length // 2)
+    for start in list({tuple(operators[start : start + length]): start for start in starts}.values())[
+        :_MOST_EXCERPTS
+    ]:
+        scope = Scope(Editor(), choices, vocabulary.dtypes)
+        with contextlib.suppress(Undefined):
+            yield _finished(scope, _Copier(scope, module, vocabulary, set()).copy(start))
+
+
+def _stays_whole(case: Case, vocabulary: Vocabulary) -> bool:
+    """Copying calls leaves out the constructs around them, so a small program with any is also kept whole."""
+    program = case.program
+    sizes = (
+        math.prod(size or 1 for size in each.shape) for node in program.nodes for each in tensors(node.type)
+    )
+    return (
+        any(node.kind not in _DATAFLOW for node in program.nodes[:-1])
+        and len(program.calls) <= 3 * vocabulary.max_calls
+        and max(sizes, default=0) <= MAX_ELEMENTS
+        and set(program.operators) <= set(vocabulary.operators)
+        and evaluate(case, QUICK).is_defined
+    )
+
+
+def _finished(scope: Scope, added: list[int]) -> Case:
     require(bool(added), "no call was defined")
     nodes = scope.editor.nodes
-    used = {inner for index in added for arg in nodes[index].args for inner in (arg, *nodes[arg].args)}
+    operands = {arg for index in added for arg in nodes[index].args}
+    used = operands.union(*(nodes[arg].args for arg in operands if nodes[arg].kind is Kind.TUPLE))
     scope.editor.set_outputs([index for index in added if index not in used])
     scope.editor.inputs = {param: scope.values[param].array for param in scope.params}
     return scope.editor.finish()
@@ -73,10 +104,11 @@ class _Copier:
         if "dtypes" in changes and types:
             self.dtypes[self.choices.pick(types).dtype] = scope.dtype(vocabulary.dtypes)
 
-    def copy(self) -> list[int]:
+    def copy(self, start: int | None = None) -> list[int]:
         """A run of the source's calls. Gives the new ones."""
         calls = self.source.program.calls
-        start = self.choices.integer(0, max(0, len(calls) - self.vocabulary.max_calls))
+        if start is None:
+            start = self.choices.integer(0, max(0, len(calls) - self.vocabulary.max_calls))
         window = calls[start : start + self.vocabulary.max_calls]
         changed = self.choices.pick(window or (None,))
         for index in window:

@@ -20,11 +20,12 @@ from program.estimate import leaves
 from program.ir import Kind
 from program.operators import registry
 from program.operators.spec import Operator, Undefined, require
-from program.types import DTYPES
+from program.types import DTYPES, tensors
 
 _TRIES_PER_CALL = 30
 _CONSTRUCT_SHARE = 0.25
 _ANY_SHARE = 0.13
+_SWEPT_CALLS = 5
 _WORTH_APART = 0.6  # calls that feed each other test fusion and rewrites too
 
 
@@ -53,6 +54,11 @@ class Vocabulary:
 def draw_program(choices: Choices, vocabulary: Vocabulary) -> Case:
     """A case with no configs yet. Raises `Undefined` in the rare event that no drawn call was defined."""
     return _Module(choices, vocabulary).draw()
+
+
+def draw_sweep(choices: Choices, vocabulary: Vocabulary) -> Case:
+    """A few calls, each of them an output. Every operator gets its turn, whatever rewrites want."""
+    return _Module(choices, vocabulary).sweep()
 
 
 class _Module:
@@ -105,12 +111,34 @@ class _Module:
         most = self.vocabulary.max_calls // (1 + self.constructs_left)
         added = self._fill(scope, self.choices.integer(1, max(most, 1)) + self.constructs_left)
         self.editor.result = self._result(scope, added)
+        case = self._finished(scope)
+        return with_other_sizes(self.choices, case) if self.has_any else case
+
+    def sweep(self) -> Case:
+        scope = Scope(self.editor, self.choices, self.vocabulary.dtypes)
+        specs = [spec for spec in self.vocabulary.specs for _ in range(spec.weight)]
+        added: list[int] = []
+        for _ in range(min(_SWEPT_CALLS, self.vocabulary.max_calls)):
+            spec = self.choices.pick(specs)
+            # An operand of run-time shape would mostly meet a missing shape function.
+            scope.pool = [
+                i for i in scope.pool if all(each.is_static for each in tensors(self.editor.nodes[i].type))
+            ]
+            for _ in range(_TRIES_PER_CALL // 6):
+                with contextlib.suppress(Undefined):
+                    added.append(self._add_call(scope, spec))
+                    break
+        require(bool(added), "no call was defined")
+        self.editor.set_outputs(added)
+        return self._finished(scope)
+
+    def _finished(self, scope: Scope) -> Case:
         self.editor.inputs = {param: scope.values[param].array for param in scope.params}
         case = self.editor.finish()
         require(
             set(self.vocabulary.skipped).isdisjoint(case.program.operators), "it needs a skipped operator"
         )
-        return with_other_sizes(self.choices, case) if self.has_any else case
+        return case
 
     def _fill(self, scope: Scope, calls: int) -> list[int]:
         builder = Builder(scope, Stock(self.specs, self.constructs, self.vocabulary.skipped))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -105,9 +105,16 @@ def record_script(worker: Worker, invocation: Invocation) -> Recording:
     return _read(run, number)
 
 
-def _run(worker: Worker, invocation: Invocation, insist: int | None) -> ScriptRun:
+def record_hand_overs(worker: Worker, invocation: Invocation, timeout: float) -> list[HandOver]:
+    """Those that there was time to write down, however the script ends."""
+    run = _run(worker, invocation, None, timeout)
+    resolved = _resolver(run)
+    return [from_plain(resolved(each)) for _, each in run.recorded("hand-over") if each]
+
+
+def _run(worker: Worker, invocation: Invocation, insist: int | None, timeout: float = math.inf) -> ScriptRun:
     hook = Hook("capture", {"timeout": worker.settings.timeout, "insist": insist})
-    return run_script(worker, invocation, hook=hook, timeout=math.inf)
+    return run_script(worker, invocation, hook=hook, timeout=timeout)
 
 
 def _failing_number(run: ScriptRun) -> int | None:
@@ -116,7 +123,8 @@ def _failing_number(run: ScriptRun) -> int | None:
     return next(iter(raised or (began if began != ended else [])), None)
 
 
-def _read(run: ScriptRun, number: int | None) -> Recording:
+def _resolver(run: ScriptRun) -> Callable[[Any], Any]:
+    """Puts what the run saved in the place of its number."""
     saved = dict(run.recorded("saved"))
     load = cache(lambda key: from_plain(saved[key]))
 
@@ -127,6 +135,11 @@ def _read(run: ScriptRun, number: int | None) -> Recording:
             return value
         return load(value["@saved"]) if "@saved" in value else {k: resolved(v) for k, v in value.items()}
 
+    return resolved
+
+
+def _read(run: ScriptRun, number: int | None) -> Recording:
+    resolved = _resolver(run)
     outcome, written = run.outcome, dict(run.recorded("hand-over"))
     if run.recorded("timeout"):
         outcome = replace(outcome, status=Status.TIMEOUT)

@@ -153,11 +153,12 @@ class Worker:
         timeout: float | None = None,
         environment: Mapping[str, str] | None = None,
         spare_memory: int = 0,
+        path: Sequence[str] = (),
     ) -> Outcome:
-        """Run `python ARGUMENTS` in a new interpreter."""
+        """Run `python ARGUMENTS` in a new interpreter, with `path` before whatever selects its TVM."""
         if "PYTHONHASHSEED" in self.settings.environment.keys() - os.environ.keys():
             environment = {"PYTHONHASHSEED": "random", **(environment or {})}  # the user's runs lack our seed
-        task = {"arguments": arguments, "folder": str(folder), "environment": environment or {}}
+        task = {"arguments": arguments, "folder": str(folder), "environment": environment or {}, "path": path}
         return self._perform(task, timeout, spare_memory)
 
     def fork_script(self, task: dict[str, Any], *, timeout: float | None = None) -> Outcome:

@@ -23,6 +23,7 @@ class Cell(StrEnum):
     PASSES = "passes"
     FAILS = "fails"
     FAILS_OTHERWISE = "another failure"
+    NOT_APPLICABLE = "n/a"
 
 
 Grid = tuple[tuple[str, int, str], ...]  # executor, opt level, `Cell`
@@ -78,8 +79,20 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
     suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
+    if examiner.works_at_all(config):
+        suspects = [name for name in suspects if examiner.works_at_all(Workaround((name,)).apply(config))]
+    # Mostly no pass is to blame, and one build without them all shows that.
+    again = examiner.examine(case, Workaround(tuple(suspects)).apply(config), trace=True)
+    stand_ins: list[str] = []  # passes that run the same code, once the first is out of the way
+    if isinstance(again, Failure) and examiner.is_same(again):
+        stand_ins = [
+            n for n in active_passes(again.outcome) if n not in active_passes(outcome) and "." not in n
+        ]
+        everything = Workaround((*suspects, *stand_ins)).apply(config)
+        if not stand_ins or examiner.is_same(examiner.examine(case, everything)):
+            suspects = []
     for name in suspects:
-        workaround = Workaround(disabled=(name,))
+        workaround = Workaround(disabled=(name, *stand_ins))
         if _cures(examiner, case, config, workaround):
             return name, workaround
     if inside:  # a later pass may run the same code
@@ -124,12 +137,15 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[S
         for executor in ([name for name in executors if name] if config.executor else [None])
         for level in OPT_LEVELS
     ]
-    if config.steps and is_legal(config, case.program):
-        variants = [variant for variant in variants if is_legal(variant, case.program)]
+    is_strict = is_legal(config, case.program)
+    illegal = [variant for variant in variants if is_strict and not is_legal(variant, case.program)]
+    variants = [v for v in variants if any(w.executor == v.executor and w not in illegal for w in variants)]
     if config.exported or differentiates(config):  # not every executor can do that
         variants = [variant for variant in variants if variant.executor == config.executor]
 
     def first_trouble(variant: Config, worker: Worker) -> Failure | Outcome | None:
+        if variant in illegal:
+            return None
         results = (examiner.examine(case, variant, worker) for _ in range(examiner.tries))
         return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
 
@@ -137,7 +153,9 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[S
     others: dict[Signature, Config] = {}
     for variant, result in zip(variants, examiner.each(first_trouble, variants), strict=True):
         cell = (
-            Cell.PASSES
+            Cell.NOT_APPLICABLE
+            if variant in illegal
+            else Cell.PASSES
             if result is None
             else Cell.FAILS
             if examiner.is_same(result)

@@ -73,6 +73,13 @@ class Investigation:
             if self._cheapen():
                 self._polish()
 
+    def isolate(self) -> None:
+        """Start with the call whose result is wrong, or else with all that leads to it."""
+        best = self.driver.best
+        if (wrong := self.failure.wrong_output(self.case)) is not None:
+            needed = sorted(best.program.needed_by(wrong).intersection(best.computed))
+            self.driver.attempt(keep_only(best, set(kept)) for kept in (needed[-1:], needed) if kept)
+
     def try_alone(self, families: Collection[str]) -> None:
         """Start with single calls of the families in which such a failure has been seen before."""
         if self.signature.kind != FailureKind.HANG:

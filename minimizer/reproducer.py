@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-import os
 import re
 import tempfile
 import textwrap
@@ -77,13 +76,12 @@ class Reproducer:
         with tempfile.TemporaryDirectory(prefix="relayfuzz-") as folder:
             for name, content in self.files().items():
                 Path(folder, name).write_bytes(content)
-            path = os.pathsep.join(filter(None, [*worker.settings.path, os.environ.get("PYTHONPATH")]))
             return worker.run_fresh(
                 ["-B", "repro.py"],
                 Path(folder),
                 timeout=worker.settings.timeout + _START_UP,
                 spare_memory=worker.settings.memory // 2,  # its own watchdog must get to speak
-                environment={"PYTHONPATH": path} if worker.settings.path else None,
+                path=worker.settings.path,
             )
 
 

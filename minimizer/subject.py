@@ -28,12 +28,19 @@ class Subject:
 
     @cached_property
     def misfits(self) -> set[str]:
-        """The operators given a dtype that means nothing to them. Undefined values would hide that."""
+        """The operators given a dtype that means nothing to them, or a scale that is no constant."""
         found = set()
         for call in (self.nodes[index] for index in self.program.calls):
             dtypes = [tensor.dtype for arg in call.args for tensor in tensors(self.nodes[arg].type)]
             spec = registry().get(call.name)
             if spec and spec.data < len(dtypes) and dtypes[spec.data] not in spec.dtypes:
+                found.add(call.name)
+            scales = (
+                call.args[spec.quantized :]
+                if spec and spec.quantized and "simulated" not in call.name
+                else ()
+            )
+            if not all(self.is_constant[scale] for scale in scales):
                 found.add(call.name)
         return found
 

@@ -53,10 +53,16 @@ class Cause:
         if old.modes != other.modes:
             return False
         if old.fits_any_program or other.fits_any_program:
+            if self.culprit and self.culprit == new.culprit and _symptom(self) == _symptom(new):
+                return not (self.signature.names_cause and new.signature.names_cause)
             is_within = set(other.configs) <= set(old.configs) and (
                 other.configs or self.culprit == new.culprit
             )
             return old.is_like(other) and bool(is_within)
+        # This one passes without its peculiarities, so a wrong result that needs none of them is another.
+        is_wrong_alone = self.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.culprit
+        if is_wrong_alone and old.peculiarities and old.peculiarities.isdisjoint(other.peculiarities):
+            return False
         return _brings_about(self, new) or _brings_about(new, self)
 
     def explained_by(self, known: Mapping[str, Cause]) -> str | None:
@@ -80,7 +86,11 @@ def _brings_about(root: Cause, other: Cause) -> bool:
     is_inside = root.trigger.is_part_of(other.trigger)
     both_named = root.signature.names_cause and other.signature.names_cause
     if _symptom(root) == _symptom(other) and not both_named:
-        return is_inside or (same_families and root.culprit == other.culprit)
+        if root.culprit or other.culprit or not other.trigger.configs:
+            return is_inside or (same_families and root.culprit == other.culprit)
+        if not other.trigger.levels <= root.trigger.levels:
+            return False
+        return is_inside or (same_families and bool(root.trigger.peculiarities & other.trigger.peculiarities))
     # Under another config the program fails just as `root` does, so its further calls only pass that on.
     if is_inside and root.signature in other.companions and not other.workaround:
         return True

@@ -41,7 +41,7 @@ _GO_BETWEEN_SOURCE = re.compile(
 )
 _REFUSAL = re.compile(
     r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
-    r"|cannot find ShapeFunc",
+    r"|cannot find ShapeFunc|Do not have a default for",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)

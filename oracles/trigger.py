@@ -48,6 +48,17 @@ class Trigger:
         """Only its operators and dtypes: the traits to trust where the others have not been reduced."""
         return replace(self, nodes=tuple(tuple(filter(_OF_TYPES.match, traits)) for traits in self.nodes))
 
+    def narrowed_by(self, other: Trigger) -> Trigger:
+        """Its operators, and of its other traits those of a kind that is essential in `other`."""
+        kinds = {trait for traits in other.widened.nodes for trait in traits}
+        nodes = (
+            tuple(
+                trait for trait in traits if trait.startswith("op=") or kinds.intersection(_widened((trait,)))
+            )
+            for traits in self.nodes
+        )
+        return replace(self, nodes=tuple(nodes))
+
     def guess_at(self, program: Program, named: str) -> Trigger | None:
         """Guess, with no reduction, which call of another program hit the same fault as this single call.
 
@@ -83,6 +94,21 @@ class Trigger:
         """Whether it asks for more than one operator, used in an ordinary way."""
         traits = [trait for traits in self.widened.nodes for trait in traits]
         return len(self.nodes) > 1 or not all(_ORDINARY.fullmatch(trait) for trait in traits)
+
+    @property
+    def peculiarities(self) -> set[str]:
+        """The attributes, kinds of dtype and constructs that it needs."""
+        traits = (
+            trait for traits in self.widened.nodes for trait in traits if not _ORDINARY.fullmatch(trait)
+        )
+        return {
+            re.sub(r"^(in|out) (?:(float|bfloat)\d+|(u?int\d+|unsigned))", _dtype_class, trait)
+            for trait in traits
+        }
+
+    @property
+    def levels(self) -> set[int]:
+        return {level for _, level in self.configs}
 
     @property
     def fits_any_program(self) -> bool:
@@ -129,6 +155,10 @@ class Trigger:
             graph, self._pattern, lambda node, wanted: wanted["traits"] <= node["traits"]
         )
         return next((sorted(match) for match in matcher.subgraph_monomorphisms_iter()), None)
+
+
+def _dtype_class(found: re.Match[str]) -> str:
+    return found[2] or "integer"
 
 
 def _widened(traits: tuple[str, ...]) -> Iterator[str]:

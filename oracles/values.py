@@ -13,7 +13,7 @@ from oracles.lossy import allowing_for, may_change_dtypes
 from program.case import Case, Config, Value
 from program.estimate import QUICK, THOROUGH, Caution, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, exact
-from program.gradients import differentiates, gradients
+from program.gradients import HIGHER_ORDER, differentiates, gradients
 from program.types import FLOATS, float_limits, is_float, tensors
 
 
@@ -58,7 +58,8 @@ def differences(
     ):
         yield Difference("dtype", path, expected, actual)
     elif actual.shape != expected.array.shape:
-        yield Difference("shape", path, expected, actual)
+        if not (expected.radius is not None and expected.radius.size and np.isinf(expected.radius).all()):
+            yield Difference("shape", path, expected, actual)
     elif (wrong := _wrong_elements(expected, actual)).any():
         yield Difference("values", path, expected, actual, wrong)
 
@@ -146,7 +147,9 @@ class Reference:
     def _expected(self, config: Config, caution: Caution) -> Any:
         expected = loosened(self.evaluation(caution).result, self.case.tolerance)
         if differentiates(config):
-            expected = expected, self._gradients
+            # The higher order starts from a tuple's first field alone, and does not say which it should.
+            is_open = HIGHER_ORDER in config.steps and isinstance(expected, tuple)
+            expected = expected, None if is_open else self._gradients
         if config.twice:
             inputs = (exact(value) for name, value in self.case.inputs.items() if name not in config.bound)
             expected = expected, expected, tuple(inputs)

@@ -10,8 +10,10 @@ from harness.outcome import Outcome, Status
 from oracles.lossy import may_change_dtypes
 from oracles.signature import FailureKind, Signature, sign
 from oracles.values import Difference, Reference, beyond_rounding, differences
-from program.case import Config, Value
+from program.case import Case, Config, Value
 from program.flaws import flaw
+from program.gradients import differentiates
+from program.ir import Kind
 
 _DYNAMIC = re.compile(r"Any|\?")
 
@@ -33,6 +35,17 @@ class Failure:
     outcome: Outcome
     difference: Difference | None = None
     by_baseline: bool = False
+
+    def wrong_output(self, case: Case) -> int | None:
+        """The node of the case's result whose value is wrong."""
+        if self.difference is None or differentiates(case.config):
+            return None
+        nodes, index = case.program.nodes, case.program.result
+        for position in self.difference.path[case.config.twice :]:
+            if nodes[index].kind is not Kind.TUPLE or position >= len(nodes[index].args):
+                break
+            index = nodes[index].args[position]
+        return index
 
 
 def _ended_badly(trial: Trial) -> Failure | None:

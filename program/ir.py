@@ -111,6 +111,16 @@ class Program:
         """The name of each call."""
         return [self.nodes[index].name for index in self.calls]
 
+    def needed_by(self, root: int) -> set[int]:
+        """The node and all that it is computed from, in any function."""
+        found, waiting = set(), [root]
+        while waiting:
+            if (index := waiting.pop()) not in found:
+                found.add(index)
+                node = self.nodes[index]
+                waiting += [self.functions[node.name]] if node.kind is Kind.GLOBAL else node.args
+        return found
+
     @cached_property
     def users(self) -> tuple[list[int], ...]:
         """For each node, the nodes that take it as an argument, once for each use."""

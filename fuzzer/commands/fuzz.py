@@ -33,6 +33,11 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @click.option(
     "--no-guidance", is_flag=True, help="Ignore coverage, so that the seed alone decides the programs."
 )
+@click.option(
+    "--seeds",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Also mutate the modules of these scripts and Relay files. The scripts are run.",
+)
 @options.plugin_option
 @options.timeout_option
 @options.memory_option
@@ -46,6 +51,7 @@ def fuzz(
     memory: float,
     plugin: tuple[Path, ...],
     no_guidance: bool,
+    seeds: Path | None,
     **aim: Any,
 ) -> None:
     """Generate programs, run them, and write a report for each fault found."""
@@ -53,10 +59,19 @@ def fuzz(
     from fuzzer.aiming import parse_aim
     from fuzzer.launch import run_campaign
     from fuzzer.plugin import load_plugins
+    from fuzzer.seeds import list_seeds
     from harness.client import WorkerSettings
 
     plugins = load_plugins(plugin)
     settings = WorkerSettings(python, timeout, int(memory))
     run_campaign(
-        out, deadline, jobs, seed, settings, parse_aim(**aim, plugins=plugins), plugins, not no_guidance
+        out,
+        deadline,
+        jobs,
+        seed,
+        settings,
+        parse_aim(**aim, plugins=plugins),
+        plugins,
+        not no_guidance,
+        list_seeds(seeds) if seeds else (),
     )

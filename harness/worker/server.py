@@ -89,6 +89,10 @@ def _child(
         os.dup2(log.fileno(), 2)
         if "arguments" in task:
             os.chdir(task["folder"])
+            if task["path"]:
+                os.environ["PYTHONPATH"] = os.pathsep.join(
+                    filter(None, [*task["path"], os.getenv("PYTHONPATH")])
+                )
             os.execve(
                 sys.executable, [sys.executable, *task["arguments"]], {**os.environ, **task["environment"]}
             )

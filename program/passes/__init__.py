@@ -13,6 +13,7 @@ from program.case import Config, Step, can_execute
 from program.choices import Choices
 from program.discovery import listed_in
 from program.ir import Kind, Node, Program
+from program.operators.quantized_levels import QNN_LOWERING
 from program.passes.spec import Pass, options_in
 from program.passes.traits import BEYOND_DATAFLOW, STAGES, Trait, traits_of
 
@@ -61,7 +62,15 @@ def is_legal(config: Config, program: Program) -> bool:
     return (
         traits is not None
         and can_execute(config.executor, program)
+        and set(missing_lowering(config, program)) <= set(config.required)
         and not executor_obstacles(config, traits, program)
+    )
+
+
+def missing_lowering(config: Config, program: Program) -> tuple[str, ...]:
+    """QNN operators have no kernels, and the passes that lower them are documented to start at level 1."""
+    return (
+        QNN_LOWERING if config.executor and config.opt_level == 0 and Trait.QNN in traits_of(program) else ()
     )
 
 
@@ -108,6 +117,9 @@ def appended(config: Config, spec: Pass, step: Step) -> Config:
 def runnable(config: Config, program: Program, executor: str) -> Config | None:
     """The config on this executor, with steps added that undo fusion, partitioning and so on, if any do."""
     config = replace(config, executor=executor)
+    config = replace(
+        config, required=tuple(dict.fromkeys(config.required + missing_lowering(config, program)))
+    )
     for _ in range(2 * len(REMEDIES)):
         traits = traits_after(config, program)
         if traits is None or not (obstacles := executor_obstacles(config, traits, program)):

@@ -1,0 +1,95 @@
+"""Runs campaigns on real TVM through the command, and checks what they write."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from corpus.store import Reader, StoreError
+from tests.commands import BIN, run
+
+HEADINGS = ["Expected behavior", "Actual behavior", "Environment", "Steps to reproduce", "Triage"]
+
+
+def start(out, *options, **streams):
+    command = [
+        BIN / "relayfuzz",
+        "fuzz",
+        "--out",
+        out,
+        "--time",
+        "2m",
+        "--jobs",
+        "1",
+        "--seed",
+        "1",
+        *options,
+    ]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen(command, text=True, start_new_session=True, **streams)
+
+
+def wait_for(process, out, findings=0, programs=1, counted="programs", titled=""):
+    while process.poll() is None:
+        try:
+            with Reader(out) as store:
+                done = len(store.summaries()) >= findings and not (findings and store.count_pending())
+                done &= not titled or any(titled in each["title"] for each in store.summaries())
+                counters = store.counters()
+                if done and counters.get("programs", 0) >= programs and counters.get(counted):
+                    return
+        except StoreError:
+            pass
+        time.sleep(0.1)
+    pytest.fail(f"the campaign ended first: {process.communicate()}")
+
+
+def fuzz_until(out, *options, **goal):
+    """Run a campaign until it has got far enough, and end it with Ctrl-C."""
+    process = start(out, *options)
+    wait_for(process, out, **goal)
+    family = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    stdout, stderr = process.communicate()
+    assert process.returncode == 0, stderr
+    assert "Traceback" not in stderr
+    assert not (out / "errors.log").exists()
+    psutil.wait_procs(family, timeout=3)
+    assert not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+    return stdout, stderr
+
+
+def findings(out):
+    return json.loads(run("relayfuzz", "findings", out, "--json").stdout)
+
+
+def assert_fit_to_file(out, finding, python="python"):
+    folder = out / "findings" / finding["id"]
+    assert json.loads((folder / "finding.json").read_text()) == finding
+    assert finding["confirmed"]
+    report = (folder / "report.md").read_text()
+    assert report.startswith(f"# {finding['title']}\n")
+    assert re.findall(r"^### (.*)", report, re.M) == HEADINGS
+    assert (folder / "repro.py").read_text() in report
+    assert sys.prefix not in report
+    assert str(out.parent) not in report
+    result = run(python, folder / "repro.py", cwd="/")
+    name = signal.Signals(-result.returncode).name if result.returncode < 0 else ""
+    assert result.returncode != 0
+    assert re.search(finding["pattern"], result.stdout + result.stderr + name)
+    return report
+
+
+def planted(folder, source):
+    """An interpreter whose TVM has run this source."""
+    (folder / "sitecustomize.py").write_text(source)
+    python = folder / "python"
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    return python
