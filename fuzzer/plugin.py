@@ -11,15 +11,27 @@ from typing import Any
 
 from fuzzer.options import Refusal
 from generators.motifs import motifs
-from generators.motifs.motif import Motif
+from generators.motifs.motif import Canvas, Motif
 from program.operators import registry
-from program.operators.spec import Operator
+from program.operators.site import Site
+from program.operators.spec import Operator, Undefined, python_call, require
 from program.passes import passes
 from program.passes.spec import Pass
+from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS
 
 __all__ = [
-    *("DTYPES", "FLOATS", "INTEGERS", "NUMBERS", "Canvas", "Motif", "Operator", "Pass", "Site", "Undefined"),
-    *("python_call", "require"),
+    "DTYPES",
+    "FLOATS",
+    "INTEGERS",
+    "NUMBERS",
+    "Canvas",
+    "Motif",
+    "Operator",
+    "Pass",
+    "Site",
+    "Undefined",
+    "python_call",
+    "require",
 ]
 
 _LISTS = {"OPERATORS": Operator, "PASSES": Pass, "MOTIFS": Motif, "TARGETS": str}

@@ -12,7 +12,7 @@ from generators.mutation import mutate
 from generators.programs import Vocabulary, draw_program, draw_sweep
 from generators.sequences import draw_steps, vocabulary_for
 from generators.spoiling import draw_flawed
-from program.case import EXECUTORS, OPT_LEVELS, Case, Config, can_execute
+from program.case import EXECUTORS, OPT_LEVELS, Case, Config
 from program.choices import Choices
 from program.gradients import FIRST_ORDER, HIGHER_ORDER
 from program.operators.spec import Undefined, require
@@ -93,7 +93,9 @@ def _for_operators(choices: Choices, aim: Aim) -> Case:
 
 def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     """The reference judges each config alone, so a new program pays more than a second config."""
-    executor = _draw_executor(choices, [name for name in aim.executors if can_execute(name, case.program)])
+    executor = _draw_executor(
+        choices, [name for name in aim.executors if is_legal(Config(name), case.program)]
+    )
     config = _with_settings(choices, case, Config(executor), aim)
     takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
     exported = "exported" in aim.modes and executor in ("graph", "vm") and choices.chance(0.08)
@@ -139,6 +141,7 @@ def _for_gradients(choices: Choices, aim: Aim) -> Case:
         dtypes=tuple(dtype for dtype in aim.vocabulary.dtypes if dtype in ("float32", "float64")),
         max_calls=_GRADIENT_CALLS,
         graph_only=True,
+        constructs=(),  # the first order is documented to take plain dataflow
     )
     case = draw_program(choices, vocabulary)
     require(

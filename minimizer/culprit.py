@@ -13,7 +13,7 @@ from oracles.signature import Signature
 from oracles.verdict import Failure
 from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case, Config, Step, can_execute
 from program.gradients import differentiates
-from program.passes import is_legal
+from program.passes import is_legal, passes
 
 # These run other passes, check their work or lower every operator, so a failure inside them blames nobody.
 _BYSTANDERS = ("sequential", "InferType", "LowerTE", "LowerTensorExpr", "LabelOps")
@@ -45,9 +45,12 @@ def failing_pass(outcome: Outcome) -> str | None:
 
 
 def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
-    """The case with its executor replaced by the Relay passes that led to the failure. They need no LLVM."""
+    """The case with its executor replaced by the Relay passes that led to the failure. They need no LLVM.
+
+    A pass with no spec may count on the rest of its pipeline, and would fail alone even once TVM is fixed.
+    """
     last = failing_pass(outcome)
-    if last is None or last.startswith("tir.") or case.config.steps or case.config.executor is None:
+    if last not in passes() or case.config.steps or case.config.executor is None or case.config.ill_typed:
         return []
     earlier = [
         name for name in active_passes(outcome) if name not in outcome.running_passes and "." not in name
@@ -75,7 +78,9 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         last = next((step for step in config.steps[::-1] if step.name not in _BYSTANDERS), config.steps[-1])
         if config.executor and case.preamble and last.name == "PartitionGraph":
             return None, None  # it only hands the calls to the vendor's code generator
-        return inside if inside and config.executor is None else last.name, None
+        # A pass of TVM's is to blame for how it uses other passes. A user's own sequence is not.
+        is_inside = inside and config.executor is None and last.name not in passes()
+        return inside if is_inside else last.name, None
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
     suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))

@@ -126,7 +126,7 @@ class Investigation:
         if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
             what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
         elif len(failing := {name for name, _, cell in self.grid if cell == Cell.FAILS}) == 1 and (
-            not self.culprit
+            (not self.culprit or "aot" in failing)
             and any(name not in failing and cell == Cell.PASSES for name, _, cell in self.grid)
         ):
             what += f" on the {failing.pop()} executor"

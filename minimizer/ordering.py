@@ -83,6 +83,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         config.executor is not None,
         len(config.steps),
         config.sequential + config.targeted + config.exported + config.twice + config.checked,
+        sum(step.source.count("=") for step in config.steps),
         len(config.bound),
         config.target != "llvm",
         len(config.disabled) + len(config.required) + len(config.options),

@@ -11,7 +11,7 @@ from program.estimate import VALUES_ONLY, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, placeholder, plain
 from program.ir import Kind
 from program.operators import registry
-from program.types import is_data, tensors
+from program.types import is_data, is_float, tensors
 
 # Gives the values that TVM computes for some nodes of a case.
 Recorder = Callable[[Case, list[int]], Mapping[int, Value]]
@@ -30,11 +30,14 @@ class Subject:
     def misfits(self) -> set[str]:
         """The operators given a dtype that means nothing to them, or a scale that is no constant."""
         found = set()
-        for call in (self.nodes[index] for index in self.program.calls):
+        for index, call in ((index, self.nodes[index]) for index in self.program.calls):
             dtypes = [tensor.dtype for arg in call.args for tensor in tensors(self.nodes[arg].type)]
             spec = registry().get(call.name)
             if spec and spec.data < len(dtypes) and dtypes[spec.data] not in spec.dtypes:
                 found.add(call.name)
+            # No reference sees a call that never runs, and would notice that its indices have become floats.
+            if spec and not spec.elementwise and index not in self.evaluation.values and len(dtypes) > 1:
+                found.add(f"{call.name} with floats at {[is_float(dtype) for dtype in dtypes]}")
             scales = (
                 call.args[spec.quantized :]
                 if spec and spec.quantized and "simulated" not in call.name

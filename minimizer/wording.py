@@ -111,6 +111,8 @@ def complaint(failure: Failure) -> str:
     ):
         return f"a kernel gets an argument with the wrong {rejected[1].replace('ndim', 'rank')}"
     explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
+    if explained and re.search(r"#\[version|fn \(%", explained[1][:40]):  # a whole module follows
+        message, explained = message.partition(" is false")[0].partition(" : ")[0], None
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
     gist = re.sub(r"(?<=[a-z)])(?<! vs)\.( .*|$)| is false$", "", gist)
     if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from program.case import Config
+from program.passes import pass_family
 from program.serial import storable
 
 
@@ -45,6 +46,10 @@ class Cause:
             identity += [self.culprit, sorted(self.trigger.widened.nodes), *sorted(self.trigger.modes)]
         return f"{signature.kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"
 
+    @property
+    def blamed(self) -> str | None:
+        return pass_family(self.culprit)
+
     def explains(self, new: Cause) -> bool:
         """Whether one patch would probably fix both. In doubt it says yes, since duplicates cost trust."""
         if self.signature.names_cause and self.signature == new.signature:
@@ -52,15 +57,17 @@ class Cause:
         old, other = self.trigger, new.trigger
         if old.modes != other.modes:
             return False
+        if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
+            return old.families == other.families
         if old.fits_any_program or other.fits_any_program:
-            if self.culprit and self.culprit == new.culprit and _symptom(self) == _symptom(new):
+            if self.blamed and self.blamed == new.blamed and _symptom(self) == _symptom(new):
                 return not (self.signature.names_cause and new.signature.names_cause)
             is_within = set(other.configs) <= set(old.configs) and (
-                other.configs or self.culprit == new.culprit
+                other.configs or self.blamed == new.blamed
             )
             return old.is_like(other) and bool(is_within)
         # This one passes without its peculiarities, so a wrong result that needs none of them is another.
-        is_wrong_alone = self.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.culprit
+        is_wrong_alone = self.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.blamed
         if is_wrong_alone and old.peculiarities and old.peculiarities.isdisjoint(other.peculiarities):
             return False
         return _brings_about(self, new) or _brings_about(new, self)
@@ -80,14 +87,14 @@ def _brings_about(root: Cause, other: Cause) -> bool:
     """Whether `other` is `root` again, in a program or a pipeline with more in it."""
     if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
         return root.signature.site == other.signature.site and root.trigger.families == other.trigger.families
-    if root.culprit not in (None, other.culprit):
+    if root.blamed not in (None, other.blamed):
         return False
     same_families = root.trigger.families == other.trigger.families
     is_inside = root.trigger.is_part_of(other.trigger)
     both_named = root.signature.names_cause and other.signature.names_cause
     if _symptom(root) == _symptom(other) and not both_named:
-        if root.culprit or other.culprit or not other.trigger.configs:
-            return is_inside or (same_families and root.culprit == other.culprit)
+        if root.blamed or other.blamed or not other.trigger.configs:
+            return is_inside or (same_families and root.blamed == other.blamed)
         if not other.trigger.levels <= root.trigger.levels:
             return False
         return is_inside or (same_families and bool(root.trigger.peculiarities & other.trigger.peculiarities))
@@ -96,10 +103,10 @@ def _brings_about(root: Cause, other: Cause) -> bool:
         return True
     if not same_families:
         return False
-    if root.culprit != other.culprit:  # a pass trips over a call that would have failed without it too
+    if root.blamed != other.blamed:  # a pass trips over a call that would have failed without it too
         return root.signature in other.companions and not other.workaround
     # An attribute that is ignored, say, ends in many ways. That an operator is the same says too little.
-    return is_inside and (root.trigger.is_particular or (root.culprit is not None and not both_named))
+    return is_inside and (root.trigger.is_particular or (root.blamed is not None and not both_named))
 
 
 def _symptom(cause: Cause) -> str:

@@ -46,6 +46,7 @@ _REFUSAL = re.compile(
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
 _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
+_TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _LEADING_WORDS = 12
 
 
@@ -116,6 +117,8 @@ def stable_parts(message: str) -> tuple[str, str]:
         if not _PLAIN_WORD.fullmatch(word):
             break
         words.append(word)
+    if words[:2] == ["Downcast", "from"]:  # the class that follows is the program's
+        del words[2:]
     if words and words[-1] in registry():
         words.pop()
     return condition, " ".join(words)
@@ -128,6 +131,10 @@ def _suspects(frames: Iterable[str]) -> list[str]:
 
 def _crash_site(stack: tuple[str, ...]) -> str:
     suspects = _suspects(stack)
+    # A pass that hands the type checker half-typed calls brings down one operator's relation after another.
+    checking = [place for place, name in enumerate(suspects) if _TYPE_CHECKER.search(name)]
+    if checking and suspects[0].endswith("Rel") and suspects[checking[-1] + 1 :]:
+        return suspects[checking[-1] + 1]
     repeated = [name for name, count in collections.Counter(suspects).items() if count > 6]
     # A stack overflows at any point of the recursion.
     return min(repeated) if repeated and len(set(suspects[:12])) < 6 else next(iter(suspects), "")

@@ -54,6 +54,7 @@ class Config:
     def extras(self) -> frozenset[str]:
         """What it asks for beyond an executor and a level on the CPU: its steps, modes and target."""
         names = {step.name for step in self.steps} | {mode for mode in MODES if getattr(self, mode)}
+        names -= set() if self.gives_values else {"twice"}
         return frozenset((names | {self.target}) - {"InferType", "checked", "llvm"})
 
     @property

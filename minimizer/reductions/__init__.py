@@ -25,6 +25,7 @@ GRAPH = (
 
 DETAILS = (
     Reduction(config.simplify),
+    Reduction(config.drop_options),
     Reduction(attributes.use_python_api),
     Reduction(values.constants_to_inputs),
     Reduction(graph.plainer_operators),

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
 from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case
 from program.editing import Editor
 from program.gradients import HIGHER_ORDER
+from program.passes import passes
 
 
 def drop_steps(subject: Subject) -> Iterator[Case]:
@@ -41,6 +44,22 @@ def simplify(subject: Subject) -> Iterator[Case | Editor]:
     if config.executor and not (config.exported or HIGHER_ORDER in config.steps):
         yield from (case.configured(executor=executor) for executor in PLAIN_EXECUTORS)
     yield from (case.configured(opt_level=level) for level in OPT_LEVELS)
+
+
+def drop_options(subject: Subject) -> Iterator[Case]:
+    """`FuseOps(fuse_opt_level=2)` becomes `FuseOps()`."""
+    steps = subject.case.config.steps
+    for place, step in enumerate(steps):
+        call = ast.parse(step.source, mode="eval").body
+        if step.name in passes() and isinstance(call, ast.Call):
+            parts = [ast.get_source_segment(step.source, each) or "" for each in (*call.args, *call.keywords)]
+            for dropped in chunks(parts[len(call.args) :]):
+                source = (
+                    f"{ast.unparse(call.func)}({', '.join(each for each in parts if each not in dropped)})"
+                )
+                yield subject.case.configured(
+                    steps=(*steps[:place], replace(step, source=source), *steps[place + 1 :])
+                )
 
 
 def _bind_in_place(subject: Subject) -> Editor:

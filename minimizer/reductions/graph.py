@@ -103,6 +103,10 @@ def drop_calls(subject: Subject) -> Iterator[Editor]:
         if subject.program.result not in dropped or len(computed) == 1:
             yield editor
         yield keep_only(subject, set(computed).difference(dropped))
+    for index in computed if len(computed) <= 2 else ():  # a pass may only have folded it, as with `shape_of`
+        editor = subject.edit()
+        subject.cut(editor, index, constant=True)
+        yield editor
 
 
 def bypass_regions(subject: Subject) -> Iterator[Editor]:

@@ -38,6 +38,24 @@ _REFUSED_BY = {
     "aot": STAGES | BEYOND_DATAFLOW | Trait.ANY,
     "vm": STAGES | Trait.LIFTED,
 }
+_ONLY_LEGALIZED = "nn.conv2d_backward_weight"  # and the debug executor does not legalize
+_FAMILIES = (
+    ("PrintAndParse", "AnnotateSpans"),
+    ("FoldScaleAxis", "BackwardFoldScaleAxis", "ForwardFoldScaleAxis"),
+    (
+        "BatchingOps",
+        "CombineParallelConv2D",
+        "CombineParallelConv2d",
+        "CombineParallelDense",
+        "CombineParallelBatchMatmul",
+    ),
+    ("AlterOpLayout", "ConvertLayout"),
+    ("SimplifyExpr", "SimplifyExprPostAlterOp"),
+    ("Inline", "InlineGlobals"),
+    ("qnn.CanonicalizeOps", "QnnCanonicalize"),
+    ("qnn.Legalize", "QnnLegalize"),
+    ("FirstOrderGradient", "gradient"),
+)
 _EMPTY = Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1})
 
 
@@ -62,16 +80,24 @@ def is_legal(config: Config, program: Program) -> bool:
     return (
         traits is not None
         and can_execute(config.executor, program)
+        and not (config.executor == "debug" and _ONLY_LEGALIZED in program.operators)
         and set(missing_lowering(config, program)) <= set(config.required)
         and not executor_obstacles(config, traits, program)
     )
 
 
 def missing_lowering(config: Config, program: Program) -> tuple[str, ...]:
-    """QNN operators have no kernels, and the passes that lower them are documented to start at level 1."""
-    return (
-        QNN_LOWERING if config.executor and config.opt_level == 0 and Trait.QNN in traits_of(program) else ()
+    """Some operators have no kernels, and the passes that lower them are documented to start at level 1."""
+    if not config.executor or config.opt_level > 0:
+        return ()
+    return QNN_LOWERING * (Trait.QNN in traits_of(program)) + ("Legalize",) * (
+        _ONLY_LEGALIZED in program.operators
     )
+
+
+def pass_family(name: str | None) -> str | None:
+    """Passes that run the same code share a family, so that their faults count once."""
+    return next((family[0] for family in _FAMILIES if name in family), name)
 
 
 def traits_after(config: Config, program: Program) -> Trait | None:
