@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import concurrent.futures
 import time
 from collections.abc import Callable, Sequence
@@ -131,11 +132,14 @@ class Campaign:
             return None
         busy = {task.pending for task in self._running.values()} | self._postponed
 
-        def order(number: int) -> tuple[int, int, int]:
+        alike = collections.Counter(suspect.signature for suspect in pending.values())
+
+        def order(number: int) -> tuple[int, int]:
             """Until a failure is reduced nothing steps around it, so those that keep coming go first."""
             signature = pending[number].signature
-            repeats = self.ledger.repeats[signature]
-            return _URGENCY.get(signature.kind, repeats < 2), -repeats, number
+            if (repeats := self.ledger.repeats[signature]) > 1:
+                return -repeats, number
+            return _URGENCY.get(signature.kind, alike[signature] < 5), number
 
         for number in sorted(pending.keys() - busy, key=order):
             if pending[number].signature.kind != FailureKind.HANG or self._can_afford_hang():

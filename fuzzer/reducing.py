@@ -74,7 +74,11 @@ def reduce(
     investigation.isolate()
     investigation.try_alone({name for _, trigger in alike for name in trigger.families})
     _shrink(worker, investigation, details=False)
-    cut = investigation.cause().trigger
+    rough = investigation.cause()
+    cut = rough.trigger
+    alike = [
+        each for each in alike if causes.get(each[0].finding, rough).loses_precision == rough.loses_precision
+    ]
     # The details are most of a reduction's cost, and only a report needs them.
     if known := [d for d, trigger in alike if d.signature.names_cause or _accounts_for(trigger, cut)]:
         if kin := [d for d, trigger in alike if trigger.families == cut.families]:
@@ -87,7 +91,9 @@ def reduce(
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
     as_met = cut.by_types if is_swapped and investigation.signature.names_cause else None
-    finding = recognise(investigation.case, [d for d in detours if d.signature == investigation.signature])
+    finding = recognise(
+        investigation.case, [d for d, _ in alike if investigation.signature.kind != FailureKind.MISMATCH]
+    )
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()

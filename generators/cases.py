@@ -25,6 +25,7 @@ _TRIES = 20
 _EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
+_SWEEPS = 1.0  # for each case of another kind
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,16 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
     if not aim.only_passes:
         kinds = {
             _for_executors: 25,
-            _for_operators: 60,
             **kinds,
             _for_gradients: 3 * bool(aim.differentiable),
         }
         kinds[_for_refusal] = 2 * ("ill_typed" in aim.modes)
+        kinds = {kind: steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
+        # Sweeps are there for silent faults, which need no new code. So they keep their share.
+        kinds[_for_operators] = round(_SWEEPS * sum(kinds.values()))
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
-            kind = choices.weighted({kind: steering.weight(kind.__name__, kinds[kind]) for kind in kinds})
+            kind = choices.weighted(kinds)
             case = kind(choices, aim)
             steering.drawn.add(kind.__name__)
             return replace(case, preamble=aim.preamble, requires=aim.requires)

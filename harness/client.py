@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -27,7 +27,7 @@ from program.script import Phase, Script
 from program.serial import from_plain, storable
 
 LAUNCHER = Path(__file__).with_name("worker") / "launch.py"
-_TRACED_SHARE = 0.2  # of the runs under coverage, whose lines of Python are traced too
+_TRACE_EVERY = 5  # of this many runs under coverage, one has its lines of Python traced too
 
 
 class BrokenToolchain(Exception):
@@ -87,7 +87,7 @@ class Worker:
         self.seconds = 0.0  # the CPU time of all its children
         self.blocks = ""  # once set to the file of `harness.blocks`, coverage is measured
         self.discoveries: list[Discovery] = []  # for the caller to take
-        self._random = random.Random(0)
+        self._turns = itertools.count()
         self._build: Build | None = None
         self._is_interrupted = False
         self._start()
@@ -140,7 +140,7 @@ class Worker:
         """Run source in a fork, after `program.script.IMPORTS`, and collect its variable `result`."""
         task: dict[str, Any] = {"sections": sections, "data": data or {}, "path": self.settings.path}
         task |= {"scratch": self.settings.scratch, "blocks": self.blocks}
-        task["lines"] = self._random.random() < _TRACED_SHARE
+        task["lines"] = next(self._turns) % _TRACE_EVERY == 1
         return self._perform(
             task | {"trace": trace, "watch": watch, "lift": lift, "full_exit": full_exit}, timeout
         )

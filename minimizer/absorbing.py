@@ -5,38 +5,47 @@ from __future__ import annotations
 from dataclasses import replace
 
 from minimizer.examiner import Examiner
-from program.case import Case, can_execute
+from program.case import Case
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate
 from program.ir import Kind, Program
+from program.passes import is_legal
 
 
 def transformed(case: Case, module: Program) -> Case:
-    """The case whose program is what its steps made. Passes may rename parameters, but keep their order."""
+    """What the case's steps made of it, with no config. Parameters keep their order, if not their names."""
     values = [value for name, value in case.inputs.items() if name not in case.config.bound]
     nodes = list(module.nodes)
     for place, param in enumerate(module.params):
         nodes[param] = replace(nodes[param], name=f"x{place}")
     inputs = {f"x{place}": value for place, value in enumerate(values)}
-    plain = case.configured(steps=(), bound=(), sequential=False, targeted=False)
-    return replace(plain, program=replace(module, nodes=tuple(nodes)), inputs=inputs, other_inputs=())
+    return replace(
+        case, configs=(), program=replace(module, nodes=tuple(nodes)), inputs=inputs, other_inputs=()
+    )
 
 
 def without_steps(case: Case, examiner: Examiner) -> Case:
-    """The result of the steps, if that is an ordinary program and fails alike. Otherwise the case itself."""
+    """The result of all the steps or all but the last, if that is an ordinary program and fails alike."""
     config = case.config
     if not config.steps:
         return case
     # Passes that fold constants do so on the debug executor, and so meet the faults of operators.
     executor = config.executor or "debug"
     bare = case.configured(executor=executor, steps=(), sequential=False, targeted=False, checked=False)
-    if can_execute(executor, case.program) and examiner.failure(bare):
+    if is_legal(bare.config, case.program) and examiner.failure(bare):
         return bare
-    if not config.executor:
-        return case
-    module = examiner.worker.run(case, replace(config, executor=None, checked=True), lift="all").module
-    if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
-        return case
-    absorbed = transformed(case, module)
-    is_ordinary = can_execute(config.executor, module) and evaluate(absorbed, VALUES_ONLY).is_defined
-    return absorbed if is_ordinary and examiner.failure(absorbed) else case
+    last = max((place for place, step in enumerate(config.steps) if step.name != "InferType"), default=0)
+    for count in filter(None, dict.fromkeys([len(config.steps) * bool(config.executor), last])):
+        first = replace(config, steps=config.steps[:count], executor=None, checked=True)
+        module = examiner.worker.run(case, first, lift="all").module
+        if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
+            continue
+        rest = replace(config, steps=config.steps[count:], bound=())
+        absorbed = replace(transformed(case, module), configs=(rest,))
+        if (
+            is_legal(rest, module)
+            and evaluate(absorbed, VALUES_ONLY).is_defined
+            and examiner.failure(absorbed)
+        ):
+            return absorbed
+    return case

@@ -118,7 +118,10 @@ class Investigation:
             configs = tuple(dict.fromkeys([*failing, (self.origin.executor, self.origin.opt_level)]))
             extras = extras or frozenset(filter(None, [self.culprit]))
         trigger = Trigger.of(self.case, configs, extras)
-        return Cause(self.signature, trigger, self.culprit, self.workaround, tuple(self.companions))
+        is_slight = self.failure.difference is not None and self.failure.difference.is_lost_precision
+        return Cause(
+            self.signature, trigger, self.culprit, self.workaround, tuple(self.companions), is_slight
+        )
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker

@@ -151,10 +151,12 @@ def _wrongness(config: Config, failure: Failure) -> str:
     wrong = {"values": "wrong values", "structure": "a result of the wrong structure"}.get(
         aspect, f"the wrong {aspect}"
     )
-    if config.twice and path[:1] != (0,):
-        return "overwrites its input" if path[:1] == (2,) else f"gives {wrong} on a second run"
+    if config.twice:
+        return "overwrites its input" if path[:1] == (0,) else f"gives {wrong} when it runs twice"
     if differentiates(config) and path[:1] == (1,):
         return "has a wrong gradient" if aspect == "values" else f"has a gradient of {wrong}"
+    if failure.difference and failure.difference.is_lost_precision:
+        return "has only the precision of float32"
     return "changes its type" if aspect == "type" else f"gives {wrong}"
 
 
@@ -170,7 +172,7 @@ def expected_behavior(case: Case, failure: Failure) -> str:
     source = "the documented meaning of the operators, computed with NumPy"
     if difference.aspect == "type":
         source = "of the type that the module had before"
-    elif case.config.twice and difference.path[:1] == (2,):
+    elif case.config.twice and difference.path[:1] == (0,):
         return f"The input should stay as it was:\n\n```\n{_shown(difference, difference.expected)}\n```"
     elif differentiates(case.config) and difference.path[:1] == (1,):
         source = "the slope of the sum of the outputs, computed by finite differences (0 where not computed)"

@@ -37,6 +37,7 @@ class Cause:
     culprit: str | None = None
     workaround: Workaround | None = None
     companions: tuple[Signature, ...] = ()  # how the same program fails under other configs
+    loses_precision: bool = False  # it is no more wrong than a pass through float32 would make it
 
     @property
     def id(self) -> str:
@@ -59,6 +60,14 @@ class Cause:
             return False
         if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
             return old.families == other.families
+        if self.loses_precision or new.loses_precision:
+            return self.loses_precision == new.loses_precision and not old.families.isdisjoint(other.families)
+        # An executor that alone mixes up buffers does so under any operator.
+        if (
+            old.executors == other.executors == {"aot"}
+            and _symptom(self) == _symptom(new) == FailureKind.MISMATCH
+        ):
+            return True
         if old.fits_any_program or other.fits_any_program:
             if self.blamed and self.blamed == new.blamed and _symptom(self) == _symptom(new):
                 return not (self.signature.names_cause and new.signature.names_cause)

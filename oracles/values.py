@@ -32,6 +32,14 @@ class Difference:
         return np.zeros(self.actual.shape) if self.expected.radius is None else self.expected.radius
 
     @property
+    def is_lost_precision(self) -> bool:
+        """Whether wide values look as if they had been through float32."""
+        if self.wrong is None or self.actual.itemsize < 4 or self.actual.dtype == np.float32:
+            return False
+        size = np.abs(self.expected.array.astype(np.float64)).max()
+        return bool(self.errors.max() <= 16 * np.finfo(np.float32).eps * size)
+
+    @property
     def errors(self) -> np.ndarray:
         """How far off each wrong element is, and -1 for the others."""
         with np.errstate(all="ignore"):
@@ -152,5 +160,5 @@ class Reference:
             expected = expected, None if is_open else self._gradients
         if config.twice:
             inputs = (exact(value) for name, value in self.case.inputs.items() if name not in config.bound)
-            expected = expected, expected, tuple(inputs)
+            expected = tuple(inputs), expected, expected
         return expected

@@ -40,6 +40,8 @@ class Failure:
         """The node of the case's result whose value is wrong."""
         if self.difference is None or differentiates(case.config):
             return None
+        if case.config.twice and self.difference.path[:1] == (0,):  # an input
+            return None
         nodes, index = case.program.nodes, case.program.result
         for position in self.difference.path[case.config.twice :]:
             if nodes[index].kind is not Kind.TUPLE or position >= len(nodes[index].args):

@@ -47,7 +47,7 @@ class Config:
     runs: bool = True  # False stops after compiling
     checked: bool = False  # after the steps, the module must be well typed and have the type that it had
     exported: bool = False  # what was compiled is written to files and loaded again
-    twice: bool = False  # it runs twice, and the result holds both results and then the inputs
+    twice: bool = False  # it runs twice, and the result holds the inputs and then both results
     ill_typed: bool = False  # the program has a flaw on purpose, and TVM must refuse it
 
     @property

@@ -68,7 +68,7 @@ class Script:
         opening, closing = "result = run(", ")"
         if config.twice:
             values = [f"tvm.nd.array({value})" for value in values]
-            opening, closing = "inputs = [", "]\nresult = run(*inputs), run(*inputs), inputs"
+            opening, closing = "inputs = [", "]\nresult = inputs, run(*inputs), run(*inputs)"
         call = opening + ", ".join(values)
         if len(call) >= 100:
             listed = (

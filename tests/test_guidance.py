@@ -41,10 +41,9 @@ def test_new_code_is_noticed_once_and_changes_no_outcome():
         first, again = (worker.run(SIMPLEST_CASE, Config()) for _ in range(2))
         other = worker.run(chain([[1, 2]], "float32", "nn.softmax"), Config("vm"))
         assert list(first.result) == list(again.result) == [2, 4]
-        assert first.points.size > other.points.size > 2000 > again.points.size
+        assert first.points.size > other.points.size > 2000 > (again.points >> 31 == 0).sum()
         assert not set(first.points) & set(other.points)
-        traced = [worker.run(SIMPLEST_CASE, Config()).points for _ in range(12)]
-        assert any((points >> 31).any() for points in traced)
+        assert (again.points >> 31).sum() > 100  # lines of Python
         trap = worker.execute([(Phase.RUN, f"os.kill(os.getpid(), {int(signal.SIGTRAP)})")])
         assert (trap.status, trap.signal) == (Status.SIGNAL, "SIGTRAP")
 

@@ -90,9 +90,8 @@ def missing_lowering(config: Config, program: Program) -> tuple[str, ...]:
     """Some operators have no kernels, and the passes that lower them are documented to start at level 1."""
     if not config.executor or config.opt_level > 0:
         return ()
-    return QNN_LOWERING * (Trait.QNN in traits_of(program)) + ("Legalize",) * (
-        _ONLY_LEGALIZED in program.operators
-    )
+    has_qnn = bool(Trait.QNN & traits_of(program))
+    return QNN_LOWERING * has_qnn + ("Legalize",) * (_ONLY_LEGALIZED in program.operators)
 
 
 def pass_family(name: str | None) -> str | None:
