@@ -63,6 +63,7 @@ def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, li
         executors=left["executors"],
         passes=left["passes"],
         differentiable=worker.build.differentiable,
+        build_options=worker.build.pass_options,
         modes=modes,
     )
     return checked(narrowed), notes

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections.abc import Sequence
 from typing import Any
 
 from hypothesis import strategies
 
-from fuzzer.aiming import parse_aim
 from generators.cases import Aim
 from generators.programs import Vocabulary
 from generators.strategies import cases
 from oracles.values import Reference
 from program.case import Case, Config
-from program.script import IMPORTS, Script
+from program.operators import registry
+from program.script import Script
+from program.serial import from_plain
+from program.types import DTYPES
 
 
 class Example:
@@ -27,14 +30,13 @@ class Example:
             [*filter(None, (text for _, text in script.typed_module())), f"inputs = [{inputs}]"]
         )
         names: dict[str, Any] = {}
-        exec(f"{IMPORTS}\n{self.source}", names)
+        exec(f"import numpy as np, tvm\nfrom tvm import relay\n{self.source}", names)
         self.mod = names["mod"]
         self.inputs = names["inputs"]
 
     def check(self, result: Any, opt_level: int = 2) -> None:
         """Assert that what an executor returned for `inputs` is right. Level 4 allows for `FastMath`."""
         from harness.worker.relay_adapter import to_numpy
-        from program.serial import from_plain
 
         difference = Reference(self._case).compare(Config(opt_level=opt_level), from_plain(to_numpy(result)))
         if difference:
@@ -49,11 +51,14 @@ class Example:
 
 
 def modules(
-    ops: Sequence[str] | None = None,
-    dtypes: Sequence[str] | None = None,
+    ops: Sequence[str] = ("*",),
+    dtypes: Sequence[str] = DTYPES,
     max_calls: int = 8,
     dataflow_only: bool = True,
 ) -> strategies.SearchStrategy[Example]:
     """Examples that shrink. `ops` holds globs; without `dataflow_only`, the whole language is drawn."""
-    chosen = parse_aim(ops=ops, dtypes=dtypes).vocabulary
-    return cases(Aim(Vocabulary(chosen.operators, chosen.dtypes, max_calls, dataflow_only))).map(Example)
+    operators = [name for name in registry() if any(fnmatch.fnmatch(name, glob) for glob in ops)]
+    vocabulary = Vocabulary(tuple(operators), tuple(dtypes), max_calls, dataflow_only)
+    if not vocabulary.specs:
+        raise ValueError(f"no operator matches {list(ops)} and takes any of {list(dtypes)}")
+    return cases(Aim(vocabulary)).map(Example)

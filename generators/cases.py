@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from generators.build_options import draw_build_options
 from generators.mutation import mutate
 from generators.programs import Vocabulary, draw_program, draw_sweep
 from generators.sequences import draw_steps, vocabulary_for
@@ -38,6 +39,7 @@ class Aim:
     passes: tuple[str, ...] = ()
     only_passes: bool = False  # every case gets some
     differentiable: tuple[str, ...] = ()
+    build_options: tuple[str, ...] = ()
     modes: tuple[str, ...] = ()  # some of `exported`, `twice` and `ill_typed`
     targets: tuple[str, ...] = ("llvm",)
     preamble: str = ""  # what plugins need, as in `Case`
@@ -104,7 +106,8 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     exported = "exported" in aim.modes and executor in ("graph", "vm") and choices.chance(0.08)
     # The debug executor would build everything again.
     twice = "twice" in aim.modes and executor != "debug" and takes_tensors and choices.chance(0.5)
-    return replace(case, configs=(replace(config, exported=exported, twice=twice),))
+    options = draw_build_options(choices, aim.build_options)
+    return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:

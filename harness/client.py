@@ -53,6 +53,7 @@ class Build:
     operators: tuple[str, ...]
     targets: tuple[str, ...]
     differentiable: tuple[str, ...] = ()  # the operators that have a gradient
+    pass_options: tuple[str, ...] = ()  # what the `config` of a pass context may hold
     library: str = ""  # the path of libtvm
     unguided: str = ""  # why coverage cannot be measured, if it cannot
 

@@ -143,6 +143,7 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
         case _:
             symptom = f"fails: {complaint(failure)}"
     after = " after export and reload" * config.exported
+    after += f" with {' and '.join(dict(config.options))}" * bool(config.options)
     return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}{after}"
 
 

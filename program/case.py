@@ -52,10 +52,10 @@ class Config:
 
     @property
     def extras(self) -> frozenset[str]:
-        """What it asks for beyond an executor and a level on the CPU: its steps, modes and target."""
+        """What it asks for beyond an executor and a level on the CPU: steps, modes, options and a target."""
         names = {step.name for step in self.steps} | {mode for mode in MODES if getattr(self, mode)}
         names -= set() if self.gives_values else {"twice"}
-        return frozenset((names | {self.target}) - {"InferType", "checked", "llvm"})
+        return frozenset((names | {self.target, *dict(self.options)}) - {"InferType", "checked", "llvm"})
 
     @property
     def gives_values(self) -> bool:

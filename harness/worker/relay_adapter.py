@@ -35,6 +35,7 @@ def prepare() -> dict[str, Any]:
         "version": tvm.__version__,
         "commit": str(info.get("GIT_COMMIT_HASH", "")),
         "path": os.path.dirname(tvm.__file__),
+        "pass_options": sorted(map(str, tvm.transform.PassContext.list_configs())),
         "library": os.path.realpath(tvm._ffi.base._LIB._name),
         "llvm": str(info.get("LLVM_VERSION", "")),
         "python": platform.python_version(),

@@ -1,0 +1,35 @@
+"""Settings of the pass context that change how a program is built, and must not change its result."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from program.choices import Choices
+
+_SHARE = 0.15
+BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "relay.FuseOps.max_depth": (1, 2, 3),
+    "relay.remove_standalone_reshapes.enable": (False,),
+    "tir.disable_storage_rewrite": (True,),
+    "tir.disable_vectorize": (True,),
+    "tir.enable_equiv_terms_in_cse_tir": (True,),
+    "tir.instrument_bound_checkers": (True,),
+    "tir.noalias": (False,),
+    "tir.LoopPartition": ({"partition_const_loop": True},),
+    "tir.RemoveNoOp": ({"use_dataflow_analysis": True},),
+    "tir.Simplify": (
+        {"transitively_prove_inequalities": True},
+        {"convert_boolean_to_and_of_ors": True},
+        {"apply_constraints_to_boolean_branches": True},
+    ),
+    "tir.UnrollLoop": ({"auto_max_step": 16}, {"auto_max_extent": 4}, {"explicit_unroll": False}),
+}
+
+
+def draw_build_options(choices: Choices, known: Collection[str]) -> tuple[tuple[str, Any], ...]:
+    """Mostly none. `known` names those that the TVM under test has."""
+    names = [name for name in BUILD_OPTIONS if name in known]
+    if not names or not choices.chance(_SHARE):
+        return ()
+    return tuple((name, choices.pick(BUILD_OPTIONS[name])) for name in choices.shuffled(names)[:2])
