@@ -9,7 +9,7 @@ fuzz: .venv/installed
 	$(BIN)/relayfuzz fuzz --time $(TIME) --out $(OUT)
 
 test: lint
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .

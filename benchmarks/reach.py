@@ -32,13 +32,12 @@ def main(folder: Path) -> None:
     print(
         f"Inconclusive: {inconclusive} of {comparisons} comparisons ({inconclusive / (comparisons or 1):.1%})"
     )
-    ours, tvms = counts["CPU of builds in relayfuzz"], counts["CPU of builds in TVM"]
+    ours = counts["CPU of builds in relayfuzz"]
+    builds, alone = ours + counts["CPU of builds in TVM"] or 1, counts["CPU of passes"] or 1
     print(
-        f"Build tier: {60 * counts['calls'] / (ours + tvms or 1):.0f} calls a CPU minute, {ours / (ours + tvms or 1):.0%} of it ours"
+        f"Build tier: {60 * counts['calls'] / builds:.0f} calls a CPU minute, {ours / builds:.0%} of it ours"
     )
-    print(
-        f"Pass-only tier: {60 * counts['programs for passes'] / (counts['CPU of passes'] or 1):.0f} programs a CPU minute"
-    )
+    print(f"Pass-only tier: {60 * counts['programs for passes'] / alone:.0f} programs a CPU minute")
 
 
 if __name__ == "__main__":

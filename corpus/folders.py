@@ -13,7 +13,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     place = folder.with_name(f".{folder.name}.partial") if is_new else folder
     place.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        partial = place / f".{name}.partial"
+        partial = place / f".{name}.{os.getpid()}.partial"  # `mark` may write beside a campaign
         with partial.open("wb") as file:
             file.write(content)
             file.flush()

@@ -11,9 +11,17 @@ CREATE TABLE pending (number INTEGER PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE findings (
     id TEXT PRIMARY KEY,
     summary TEXT NOT NULL,  -- as in finding.json
-    hits INTEGER NOT NULL,
-    content BLOB NOT NULL   -- its smallest case, its report, and what was learned about stepping around it
+    run INTEGER NOT NULL,   -- the run of the campaign in which it was found, or came back
+    card TEXT NOT NULL      -- what the dashboard shows of it
 );
+
+-- Each finding's smallest case, its report, and what was learned about stepping around it.
+CREATE TABLE learning (id TEXT PRIMARY KEY, hits INTEGER NOT NULL, content BLOB NOT NULL);
+
+CREATE TABLE marks (id TEXT PRIMARY KEY, state TEXT NOT NULL, note TEXT NOT NULL);
+
+-- Thinned as it grows.
+CREATE TABLE history (seconds REAL, programs INTEGER, points INTEGER, findings INTEGER);
 
 -- The corpus: runs that reached new code, and a user's seeds. `content` is compressed with zlib.
 CREATE TABLE cases (

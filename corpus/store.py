@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -15,12 +16,15 @@ from typing import Any, Self
 import numpy as np
 
 from corpus.folders import write_files
+from corpus.marks import Mark
 from harness.worker import wire
 from program.serial import from_plain, to_plain
 
 FORMAT_VERSION = 1
 _DATABASE = "campaign.sqlite"
 _LARGEST_ERROR_LOG = 1 << 20
+_HISTORY_ROWS = 300
+_PATIENCE = 60  # seconds of waiting for the other writer
 
 
 class StoreError(Exception):
@@ -46,7 +50,9 @@ class Reader:
         if mode == "ro" and not (folder / _DATABASE).is_file():
             raise StoreError(f"{folder} holds no campaign. Start one with `relayfuzz fuzz --out`.")
         try:
-            self._db = sqlite3.connect(f"{(folder / _DATABASE).absolute().as_uri()}?mode={mode}", uri=True)
+            self._db = sqlite3.connect(
+                f"{(folder / _DATABASE).absolute().as_uri()}?mode={mode}", _PATIENCE, uri=True
+            )
             (self._version,) = self._db.execute("PRAGMA user_version").fetchone()
             (self._tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
         except sqlite3.Error as error:
@@ -72,20 +78,32 @@ class Reader:
     def counters(self) -> dict[str, float]:
         return dict(self._select("SELECT name, value FROM counters"))
 
-    def summaries(self) -> list[dict[str, Any]]:
-        """Each finding's `finding.json`, in the order of discovery."""
-        return [
-            json.loads(summary) for (summary,) in self._select("SELECT summary FROM findings ORDER BY rowid")
-        ]
+    def listing(self) -> list[tuple[dict[str, Any], int, int]]:
+        """Each finding's `finding.json`, hits and run."""
+        found = self._select(
+            "SELECT summary, hits, run FROM findings JOIN learning USING (id) ORDER BY findings.rowid"
+        )
+        return [(json.loads(summary), hits, run) for summary, hits, run in found]
 
-    def hits(self) -> dict[str, int]:
-        return dict(self._select("SELECT id, hits FROM findings"))
+    def cards(self) -> dict[str, Any]:
+        return {name: json.loads(card) for name, card in self._select("SELECT id, card FROM findings")}
+
+    def marks(self) -> dict[str, Mark]:
+        return {name: Mark(state, note) for name, state, note in self._select("SELECT * FROM marks")}
+
+    def history(self) -> list[Any]:
+        return self._select("SELECT * FROM history ORDER BY rowid")
 
     def count_pending(self) -> int:
         return sum(count for (count,) in self._select("SELECT count(*) FROM pending"))
 
     def findings(self) -> Iterator[Any]:
-        return (_load(content) for (content,) in self._select("SELECT content FROM findings ORDER BY rowid"))
+        return (
+            _load(content)
+            for (content,) in self._select(
+                "SELECT content FROM findings JOIN learning USING (id) ORDER BY findings.rowid"
+            )
+        )
 
     def pending(self) -> dict[int, Any]:
         return {
@@ -162,12 +180,25 @@ class Writer(Reader):
     def forget_points(self) -> None:
         self._db.execute("DELETE FROM reached")
 
-    def save_finding(self, summary: Mapping[str, Any], hits: int, content: Any) -> None:
+    def save_finding(self, summary: Mapping[str, Any], card: Any, run: int) -> None:
         self._db.execute(
-            "INSERT INTO findings VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
-            " SET summary = excluded.summary, hits = excluded.hits, content = excluded.content",
-            (summary["id"], json.dumps(summary), hits, _dump(content)),
+            "INSERT INTO findings VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+            " SET summary = excluded.summary, run = excluded.run, card = excluded.card",
+            (summary["id"], json.dumps(summary), run, json.dumps(card)),
         )
+
+    def save_learning(self, finding_id: str, hits: int, content: Any) -> None:
+        self._db.execute("REPLACE INTO learning VALUES (?, ?, ?)", (finding_id, hits, _dump(content)))
+
+    def set_mark(self, finding_id: str, mark: Mark | None) -> None:
+        _set_mark(self._db, finding_id, mark)
+
+    def add_history(self, *row: float) -> None:
+        self._db.execute("INSERT INTO history VALUES (?, ?, ?, ?)", row)
+        if len(rows := self._select("SELECT rowid, seconds FROM history ORDER BY rowid")) > 2 * _HISTORY_ROWS:
+            kept = {int(_HISTORY_ROWS * seconds / (row[0] or 1)): number for number, seconds in rows}
+            dropped = {number for number, _ in rows}.difference(kept.values())
+            self._db.executemany("DELETE FROM history WHERE rowid = ?", zip(dropped))
 
     def write_folder(self, finding_id: str, files: Mapping[str, bytes]) -> None:
         write_files(self.folder / "findings" / finding_id, files)
@@ -186,6 +217,21 @@ class Writer(Reader):
         with (self.folder / "errors.log").open("a", encoding="utf-8") as log:
             if log.tell() < _LARGEST_ERROR_LOG:
                 log.write(text + "\n")
+
+
+def set_mark(folder: Path, finding_id: str, mark: Mark | None) -> None:
+    """The one thing that is written beside a running campaign, which never holds the lock for long."""
+    try:
+        with contextlib.closing(sqlite3.connect(folder / _DATABASE, timeout=_PATIENCE)) as database, database:
+            _set_mark(database, finding_id, mark)
+    except sqlite3.Error as error:
+        raise StoreError(f"{folder / _DATABASE} cannot be written: {error}.") from error
+
+
+def _set_mark(database: sqlite3.Connection, finding_id: str, mark: Mark | None) -> None:
+    database.execute("DELETE FROM marks WHERE id = ?", (finding_id,))
+    if mark:
+        database.execute("INSERT INTO marks VALUES (?, ?, ?)", (finding_id, mark.state, mark.note))
 
 
 def _dump(content: Any) -> bytes:

@@ -9,7 +9,9 @@ from dataclasses import replace
 
 from fuzzer.options import Refusal
 from fuzzer.plugin import Plugins
-from generators.cases import Aim, numbered_case
+from generators.cases import FEATURES, Aim, numbered_case
+from generators.language import constructs
+from generators.motifs import motifs
 from generators.programs import Vocabulary
 from minimizer.capture.preamble import requirements
 from program.case import EXECUTORS, OPT_LEVELS
@@ -28,6 +30,7 @@ def parse_aim(
     executors: Words = None,
     opt_levels: Words = None,
     passes: Words = None,
+    features: Words = None,
     plugins: Plugins = Plugins(),  # noqa: B008
 ) -> Aim:
     skipped = _matched("--skip-ops", skip_ops or (), registry())
@@ -35,13 +38,22 @@ def parse_aim(
     if not operators:
         raise Refusal("--skip-ops leaves no operator.")
     chosen_passes = [] if passes == ("none",) else _matched("--passes", passes or ["*"], known_passes())
+    wanted = () if features == ("none",) else _chosen("--features", features, FEATURES)
+    vocabulary = Vocabulary(
+        tuple(operators),
+        _chosen("--dtypes", dtypes, DTYPES),
+        skipped=tuple(skipped),
+        motifs=tuple(motifs()) * ("motifs" in wanted),
+        constructs=tuple(constructs()) * ("language" in wanted),
+        has_any="any" in wanted,
+    )
     aim = Aim(
-        Vocabulary(tuple(operators), _chosen("--dtypes", dtypes, DTYPES), skipped=tuple(skipped)),
+        vocabulary,
         _chosen("--executors", executors, EXECUTORS),
         tuple(map(int, _chosen("--opt-levels", opt_levels, tuple(map(str, OPT_LEVELS))))),
         tuple(chosen_passes),
         only_passes=bool(passes and chosen_passes),
-        modes=("exported", "twice", "ill_typed"),
+        features=wanted,
         targets=("llvm", *plugins.targets),
         preamble=plugins.setup,
         requires=requirements(plugins.setup),

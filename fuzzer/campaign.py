@@ -1,197 +1,167 @@
-"""The campaign loop: shares the jobs' time between exploring, reducing and learning."""
+"""The campaign loop: hands tasks to the jobs, and their results to the ledger."""
 
 from __future__ import annotations
 
-import collections
 import concurrent.futures
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from concurrent.futures import BrokenExecutor, Future
+from functools import partial
 
 import numpy as np
 
 from fuzzer.exploring import Exploration, Guidance, explore
 from fuzzer.guide import Guide
-from fuzzer.jobs import Finished, Jobs
+from fuzzer.jobs import Jobs
 from fuzzer.ledger import Ledger
-from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect, reduce
-from fuzzer.seeds import Harvest, Seed, harvest
+from fuzzer.performing import Finished
+from fuzzer.priorities import Priorities
+from fuzzer.rechecking import recheck_both
+from fuzzer.reducing import Suspect, reduce
+from fuzzer.seeds import Seed, harvest
 from generators.cases import Aim
-from minimizer.report import Report
-from oracles.signature import FailureKind
 from program.choices import Choices
 
-_REDUCING_SHARE = 0.5  # of the time, while failures wait
-_SEEDS_SHARE = 0.3
-_HANG_SHARE = 0.2
-# The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
-# less than this share of the time, and otherwise as many as learning costs.
-_WORTH_LEARNING, _KNOWN_SHARE = (0.4, 2.0), 0.06
-_LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
-_SHORTEST_REDUCTION = 4.0  # seconds
-_MOST_PENDING = 1000
-# Wrong results are worth the most, and a hang costs the most.
-_URGENCY: dict[str, int] = {FailureKind.MISMATCH: 0, FailureKind.ACCEPTS_INVALID: 2, FailureKind.HANG: 3}
-
-
-@dataclass(frozen=True)
-class _Running:
-    program: int | None = None  # the number of the program that is being explored
-    pending: int | None = None  # the number of the failure that is being reduced
-    seed: Seed | None = None  # the one that is being read
+_TICK = 0.25  # seconds
 
 
 class Campaign:
+    """Each `_take_…` gets None where its job was lost, and then leaves the task to be started again."""
+
     def __init__(
         self,
         ledger: Ledger,
         jobs: Jobs,
+        priorities: Priorities,
         aim: Aim,
-        seed: int,
-        deadline: float,
-        timeout: float,
         guide: Guide | None,
-        seeds: Sequence[Seed] = (),
+        seeds: Sequence[Seed],
     ) -> None:
-        self.ledger, self.jobs, self.aim, self.seed = ledger, jobs, aim, seed
-        self.deadline, self.timeout, self.guide = deadline, timeout, guide
+        self.ledger, self.jobs, self.priorities, self.aim, self.guide = ledger, jobs, priorities, aim, guide
+        self.seed: int = ledger.store.fact("seed")
         self.stopped = False
         self.notes: list[str] = []  # for the user; whoever shows them takes them out
+        self._running: dict[Future[Finished], Callable[[Finished | None], None]] = {}
         self._seeds = [each for each in seeds[::-1] if not ledger.store.fact(f"seed {each.digest}")]
-        self._length = self.seconds_left
-        self._running: dict[Future[Finished], _Running] = {}
-        self._hangs = 0  # that this run has begun to reduce
-        self._postponed: set[int] = set()  # failures whose reduction was cut short in this run
-        progress = ledger.store.fact(f"progress of seed {seed}") or {"next": 0, "unfinished": []}
+        self._unchecked = ledger.unchecked()
+        self._rechecks_left = len(self._unchecked)
+        self._reducing: set[int] = (
+            set()
+        )  # failures that a job has, or whose reduction was cut short in this run
+        progress = ledger.store.fact(f"progress of seed {self.seed}") or {"next": 0, "unfinished": []}
         self._next_program: int = progress["next"]
         self._unfinished: set[int] = set(progress["unfinished"])
+        self._exploring: set[int] = set()
+        if self._unchecked:
+            self.notes.append(f"Rechecking {self._rechecks_left} findings on this build")
 
-    @property
-    def seconds_left(self) -> float:
-        return self.deadline - time.monotonic()
-
-    def run(self, on_finding: Callable[[Report], None], on_tick: Callable[[], None]) -> None:
+    def run(self, on_tick: Callable[[], None]) -> None:
         """Until the deadline, or until `stopped` is set. All that has finished by then is in the store."""
-        while not self.stopped and self.seconds_left > 0:
-            while len(self._running) < self.jobs.count:
-                self._start_task()
-            wait = min(0.25, max(0, self.seconds_left))
-            finished, _ = concurrent.futures.wait(self._running, wait, concurrent.futures.FIRST_COMPLETED)
-            reports = [self._finish(self._running.pop(future), future) for future in finished]
+        while not self.stopped and self.priorities.seconds_left > 0:
+            self.notes += self.jobs.news()
+            while len(self._running) < self.jobs.count and self._start_task():
+                pass
+            for future in self._wait():
+                is_lost = isinstance(future.exception(), BrokenExecutor)
+                finished = None if is_lost else future.result()
+                if finished and finished.error:
+                    self.ledger.add_own_error(finished.error)
+                self._running.pop(future)(finished)
             progress = {"next": self._next_program, "unfinished": sorted(self._unfinished)}
             self.ledger.store.set_fact(f"progress of seed {self.seed}", progress)
             self.ledger.commit()
-            for report in filter(None, reports):
-                on_finding(report)
             on_tick()
 
-    def _start_task(self) -> None:
-        ledger = self.ledger
-        if self._seeds and self._share("seconds reading seeds") <= _SEEDS_SHARE:
+    def _wait(self) -> set[Future[Finished]]:
+        seconds = min(_TICK, max(0, self.priorities.seconds_left))
+        if not self._running:  # a cluster may have no worker yet
+            time.sleep(seconds)
+        return concurrent.futures.wait(self._running, seconds, concurrent.futures.FIRST_COMPLETED).done
+
+    def _start_task(self) -> bool:
+        ledger, left = self.ledger, self.priorities.seconds_left
+        if self._unchecked:
+            name = self._unchecked.pop()
+            future = self.jobs.submit(left, recheck_both, ledger.findings[name], ledger.baseline)
+            self._running[future] = partial(self._take_recheck, name)
+        elif self._rechecks_left:  # what is fixed must not be stepped around
+            return False
+        elif self._seeds and self.priorities.may_read_seeds:
             seed = self._seeds.pop()
-            future = self.jobs.submit(self.seconds_left, harvest, seed, self.aim.vocabulary)
-            self._running[future] = _Running(seed=seed)
-        elif (number := self._next_pending()) is not None:
-            self._hangs += ledger.pending[number].signature.kind == FailureKind.HANG
-            self._reduce(ledger.pending[number], _Running(pending=number))
-        elif suspect := self._next_lesson():
-            self._reduce(suspect, _Running())
-        else:
-            waiting = self._unfinished.difference(task.program for task in self._running.values())
-            program = min(waiting, default=self._next_program)
-            self._next_program = max(self._next_program, program + 1)
-            self._unfinished.add(program)
-            choices = Choices.seeded(self.seed, program, "parents")
-            guidance = self.guide and Guidance(dict(self.guide.emphasis), self.guide.parents(choices))
-            future = self.jobs.submit(
-                self.seconds_left, explore, self.seed, program, self.aim, ledger.detours[:], guidance
+            self._running[self.jobs.submit_here(left, harvest, seed, self.aim.vocabulary)] = partial(
+                self._take_seed, seed
             )
-            self._running[future] = _Running(program=program)
+        elif (number := self.priorities.take_pending(self._reducing, self.jobs.count)) is not None:
+            self._reducing.add(number)
+            self._reduce(ledger.pending[number], number)
+        elif suspect := self.priorities.take_lesson():
+            self._reduce(suspect, None)
+        else:
+            self._explore()
+        return True
 
-    def _reduce(self, suspect: Suspect, running: _Running) -> None:
+    def _explore(self) -> None:
+        program = min(self._unfinished - self._exploring, default=self._next_program)
+        self._next_program = max(self._next_program, program + 1)
+        self._unfinished.add(program)
+        self._exploring.add(program)
+        choices = Choices.seeded(self.seed, program, "parents")
+        guidance = self.guide and Guidance(
+            dict(self.guide.emphasis), self.guide.costs, self.guide.parents(choices)
+        )
+        arguments = self.seed, program, self.aim, self.ledger.detours[:], guidance
+        future = self.jobs.submit(self.priorities.seconds_left, explore, *arguments)
+        self._running[future] = partial(self._take_exploration, program)
+
+    def _reduce(self, suspect: Suspect, number: int | None) -> None:
         ledger = self.ledger
-        future = self.jobs.submit(
-            self.seconds_left, reduce, suspect, self.aim, ledger.detours[:], ledger.causes
-        )
-        self._running[future] = running
+        arguments = suspect, self.aim, ledger.detours[:], ledger.causes, ledger.baseline
+        future = self.jobs.submit(self.priorities.seconds_left, reduce, *arguments)
+        self._running[future] = partial(self._take_reduction, number)
 
-    def _share(self, counter: str) -> float:
-        counters = self.ledger.counters
-        return counters[counter] / max(
-            1, sum(v for name, v in counters.items() if name.startswith("seconds"))
-        )
+    def _take_exploration(self, program: int, finished: Finished | None) -> None:
+        self._exploring.remove(program)
+        if finished is None or not (finished.value or finished.error):
+            return
+        done: Exploration = finished.value or Exploration()
+        if self.guide:
+            self.guide.credit(
+                done.names, self.guide.keep(finished.discoveries, "exploring"), finished.seconds
+            )
+            if done.built:
+                self.guide.charge(*done.built)
+            self.ledger.counters["points"] = self.guide.reached
+        self._unfinished.remove(program)
+        self.ledger.add_cpu_time(done, finished.tvm_seconds, finished.own_seconds)
+        self.ledger.add_exploration(done, finished.seconds)
 
-    def _next_pending(self) -> int | None:
-        pending = self.ledger.pending
-        is_urgent = self.seconds_left < max(_LAST_STRETCH * self._length, 30) or len(pending) >= _MOST_PENDING
-        if self.seconds_left < _SHORTEST_REDUCTION or (
-            self._share("seconds reducing") > _REDUCING_SHARE and not is_urgent
-        ):
-            return None
-        busy = {task.pending for task in self._running.values()} | self._postponed
+    def _take_reduction(self, number: int | None, finished: Finished | None) -> None:
+        if number is not None and (finished is None or finished.value):
+            self._reducing.remove(number)
+        if finished is None:
+            return
+        if self.guide:
+            self.guide.keep(finished.discoveries, "reducing")
+        if not finished.value:
+            self.ledger.counters["seconds reducing"] += finished.seconds
+        elif report := self.ledger.add_reduction(number, finished.value, finished.seconds):
+            self.notes.append(f"{report.id}  {report.title}")
 
-        alike = collections.Counter(suspect.signature for suspect in pending.values())
+    def _take_recheck(self, name: str, finished: Finished | None) -> None:
+        if finished is None:
+            self._unchecked.append(name)
+            return
+        self._rechecks_left -= 1
+        self.ledger.counters["seconds rechecking"] += finished.seconds
+        if finished.value and (change := self.ledger.add_recheck(name, *finished.value)):
+            self.notes.append(f"{name}  {change}")
 
-        def order(number: int) -> tuple[int, int]:
-            """Until a failure is reduced nothing steps around it, so those that keep coming go first."""
-            signature = pending[number].signature
-            if (repeats := self.ledger.repeats[signature]) > 1:
-                return -repeats, number
-            return _URGENCY.get(signature.kind, alike[signature] < 5), number
-
-        for number in sorted(pending.keys() - busy, key=order):
-            if pending[number].signature.kind != FailureKind.HANG or self._can_afford_hang():
-                return number
-        return None
-
-    def _can_afford_hang(self) -> bool:
-        """A hang costs as much as dozens of other faults, so in a short campaign it waits for a resume."""
-        cost = WAITS_FOR_A_HANG * self.timeout
-        budget = _HANG_SHARE * self._length * self.jobs.count
-        return cost < self.seconds_left and (self._hangs + 1) * cost <= budget
-
-    def _next_lesson(self) -> Suspect | None:
-        """The known fault that keeps costing the most for want of a trigger."""
-        surprises = self.ledger.surprises
-        costliest = max(surprises, key=lambda signature: surprises[signature][1], default=None)
-        worth = _WORTH_LEARNING[self._share("seconds on known faults") > _KNOWN_SHARE]
-        return surprises.pop(costliest)[0] if costliest and surprises[costliest][1] >= worth else None
-
-    def _finish(self, running: _Running, future: Future[Finished]) -> Report | None:
-        try:
-            finished = future.result()
-        except BrokenProcessPool:  # someone killed a job; its task will be started again
-            return None
-        if finished.error:
-            self.ledger.add_own_error(finished.error)
-        if running.seed:
-            self._take_seed(running.seed, finished)
-            return None
-        origin = "reducing" if running.program is None else "exploring"
-        points = self.guide.keep(finished.discoveries, origin) if self.guide else 0
-        if running.program is not None:
-            if self.guide and finished.value:
-                self.guide.credit(finished.value.names, points, finished.seconds)
-                self.ledger.counters["points"] = self.guide.reached
-            if finished.value:
-                self.ledger.add_cpu_time(finished.value, finished.tvm_seconds, finished.own_seconds)
-            if finished.value or finished.error:
-                self._unfinished.remove(running.program)
-                self.ledger.add_exploration(finished.value or Exploration(), finished.seconds)
-            return None
-        if finished.value:
-            return self.ledger.add_reduction(running.pending, finished.value, finished.seconds)
-        self.ledger.counters["seconds reducing"] += finished.seconds
-        if running.pending is not None:
-            self._postponed.add(running.pending)
-        return None
-
-    def _take_seed(self, seed: Seed, finished: Finished) -> None:
+    def _take_seed(self, seed: Seed, finished: Finished | None) -> None:
+        if finished is None:
+            self._seeds.append(seed)
+            return
         self.ledger.counters["seconds reading seeds"] += finished.seconds
-        found: Harvest | None = finished.value
-        if found and self.guide:
+        if (found := finished.value) and self.guide:
             for case in found.cases:
                 self.guide.add(case, np.zeros(0, np.uint32), "seed")
             self.ledger.store.set_fact(f"seed {seed.digest}", len(found.cases))

@@ -4,16 +4,32 @@ import click
 
 from fuzzer.commands.doctor import doctor
 from fuzzer.commands.explain import explain
+from fuzzer.commands.export import export
 from fuzzer.commands.fuzz import fuzz
 from fuzzer.commands.generate import generate
 from fuzzer.commands.minimize import minimize
 from fuzzer.commands.operators import operators
 from fuzzer.commands.replay import replay
 from fuzzer.commands.results import findings, status
+from fuzzer.commands.triage import issue, mark, show
 
 
 @click.group(
-    commands=[fuzz, minimize, generate, status, findings, replay, explain, operators, doctor],
+    commands=[
+        fuzz,
+        minimize,
+        generate,
+        status,
+        findings,
+        show,
+        mark,
+        issue,
+        export,
+        replay,
+        explain,
+        operators,
+        doctor,
+    ],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="relayfuzz")

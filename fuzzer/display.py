@@ -5,8 +5,8 @@ from __future__ import annotations
 import datetime
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 from rich import box
 from rich.console import Console
@@ -14,9 +14,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from fuzzer.triage import Entry
+
 _LOG_INTERVAL = 30  # seconds
-# Wrong results and crashes matter most.
-_KINDS = ("mismatch", "crash", "hang", "memory", "error", "accepts-invalid", "unsupported")
 
 
 def clock(seconds: float) -> str:
@@ -53,24 +53,22 @@ class StatusLine:
         self._console.print(message)
 
 
-def ranked(summaries: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    return sorted(summaries, key=lambda summary: _KINDS.index(summary["kind"]))
-
-
-def print_findings(summaries: Sequence[Mapping[str, Any]], hits: Mapping[str, int]) -> None:
+def print_findings(entries: Sequence[Entry]) -> None:
     # Outside a terminal, each finding stays on one line for grep.
     console = Console(width=None if sys.stdout.isatty() else 400, highlight=False)
-    if not summaries:
+    if not entries:
         console.print("No findings.")
         return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     table.add_column("Finding", no_wrap=True)
+    table.add_column("State")
     table.add_column("Calls", justify="right")
     table.add_column("Hits", justify="right")
     table.add_column("Title", overflow="fold")
-    for summary in ranked([each for each in summaries if not each["duplicate_of"]]):
-        title = summary["title"].removeprefix("[Bug] ") + " (flaky)" * summary["flaky"]
-        table.add_row(summary["id"], str(len(summary["operators"])), str(hits[summary["id"]]), Text(title))
+    for entry in entries:
+        table.add_row(
+            entry.id, entry.state, str(len(entry.summary["operators"])), str(entry.hits), Text(entry.title)
+        )
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

@@ -35,6 +35,7 @@ _SEEN: collections.Counter[str] = collections.Counter()  # the features of calls
 class Exploration:
     tally: collections.Counter[str] = field(default_factory=collections.Counter)  # for the store's counters
     names: set[str] = field(default_factory=set)  # what went into the case, as `Steering` names it
+    built: tuple[list[str], float] | None = None  # the calls of a build that passed, and its CPU time
     exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
     suspect: Suspect | None = None
     recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
@@ -42,10 +43,15 @@ class Exploration:
     failing_seconds: float = 0
     complaint: str = ""  # TVM refused our program, which is our own fault
 
+    @property
+    def is_uneventful(self) -> bool:
+        return not (self.suspect or self.complaint)
+
 
 @dataclass(frozen=True)
 class Guidance:
     emphasis: Mapping[str, float]
+    costs: Mapping[str, float]
     parents: tuple[Case, Case] | None
 
 
@@ -54,7 +60,7 @@ def explore(
 ) -> Exploration:
     """Run one program under its configs, as far as the first failure."""
     explorer = _Explorer(worker, aim, detours, Choices.seeded(seed, number, "detours"))
-    steering = Steering(guidance.emphasis, _SEEN) if guidance else Steering()
+    steering = Steering(guidance.emphasis, _SEEN, guidance.costs) if guidance else Steering()
     aim = replace(aim, vocabulary=replace(aim.vocabulary, steering=steering))
     try:
         if guidance and guidance.parents:
@@ -133,6 +139,8 @@ class _Explorer:
         others = case.others_for(case.config)
         outcome = self.worker.run(case, case.config, timeout=self.timeout, full_exit=self.choices.chance(0.2))
         self.tally["calls"] += len(case.program.calls)
+        if outcome.status is Status.OK and case.program.calls and not case.config.steps:
+            self.done.built = case.program.operators, outcome.seconds
         cases = [case, *(replace(case, inputs=inputs, other_inputs=()) for inputs in others)]
         last = min(len(outcome.results), len(others))
         for position in range(last):

@@ -15,12 +15,10 @@ from program.operators import family
 from program.serial import storable
 
 
-@storable
-@dataclass
-class Finding:
+@dataclass(kw_only=True)
+class Recognizer:
+    id: str
     cause: Cause
-    case: Case
-    report: Report
     detours: tuple[Detour, ...] = ()
     hits: int = 1
 
@@ -58,5 +56,14 @@ class Finding:
     ) -> list[Detour]:
         if any((old.signature, old.trigger) == (signature, trigger) for old in self.detours):
             return []
-        self.detours += (Detour(self.report.id, signature, trigger, workaround),)
+        self.detours += (Detour(self.id, signature, trigger, workaround),)
         return [self.detours[-1]]
+
+
+@storable
+@dataclass(kw_only=True)
+class Finding(Recognizer):
+    case: Case
+    report: Report
+    run: int  # of the campaign, in which it was found or came back
+    builds: str  # the TVM that it was last tried on, and the baseline

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
+import statistics
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ _PRIOR_SECONDS = 0.5  # what has had less time than this counts as promising
 _LEAST, _MOST = 0.5, 3.0  # a silent fault needs no new code, so nothing is ever dropped
 _MUTANT_SHARE = 0.12
 _SEED_SHARE = 0.25
+_MOST_CASES = 200_000
+_FIRST_COST, _LEARNING_RATE = 0.06, 0.5
 _REVIEW_EVERY = 10  # programs
 
 
@@ -33,6 +36,9 @@ class Guide:
         self.emphasis: dict[str, float] = {}
         self._reached: set[int] = set(store.points().tolist())
         self._parents = {origin: store.case_numbers(origin) for origin in ("seed", "exploring")}
+        self._count = len(store.case_numbers())
+        self.costs: dict[str, float] = {}
+        self._costs: dict[str, float] = {}  # in seconds
         self._gains: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._seconds: collections.defaultdict[str, float] = collections.defaultdict(float)
         self._unreviewed: list[float] = []
@@ -51,6 +57,9 @@ class Guide:
         return self.reached - before
 
     def add(self, case: Case, points: np.ndarray, origin: str) -> None:
+        if self._count >= _MOST_CASES:
+            return
+        self._count += 1
         number = self.store.add_case(case, points, origin)
         if origin in self._parents:
             self._parents[origin].append(number)
@@ -63,6 +72,15 @@ class Guide:
         self._unreviewed.append(seconds)
         if len(self._unreviewed) >= _REVIEW_EVERY and self._gains[""]:
             self._review()
+
+    def charge(self, operators: Sequence[str], seconds: float) -> None:
+        """Share the time of a build among its calls, by what each has cost before."""
+        estimates = [self._costs.get(name, _FIRST_COST) for name in operators]
+        surprise = min(max(seconds / sum(estimates), 0.25), 4)
+        for name, estimate in zip(operators, estimates, strict=True):
+            self._costs[name] = estimate * surprise ** (_LEARNING_RATE * (estimate / max(estimates)) ** 0.5)
+        mean = statistics.fmean(self._costs.values())
+        self.costs = {name: cost / mean for name, cost in self._costs.items()}
 
     def parents(self, choices: Choices) -> tuple[Case, Case] | None:
         """Now and then, a case to mutate and another to take calls from."""

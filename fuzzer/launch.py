@@ -3,118 +3,198 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import functools
 import random
+import shutil
 import signal
 import sqlite3
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
+from corpus.folders import write_files
 from corpus.store import StoreError, Writer, check_usable
 from fuzzer.campaign import Campaign
+from fuzzer.dashboard import write_dashboard
 from fuzzer.display import StatusLine, clock, print_findings
 from fuzzer.guide import Guide
 from fuzzer.jobs import Jobs, job_settings
+from fuzzer.junit import junit_xml
+from fuzzer.known import Known
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
+from fuzzer.performing import LEAST_FREE_SPACE, Setup, Unfit
 from fuzzer.plugin import Plugins
+from fuzzer.priorities import Priorities
 from fuzzer.probing import narrow_to_build
 from fuzzer.seeds import Seed
+from fuzzer.triage import distinct
 from generators.cases import Aim
 from harness.blocks import block_file
 from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
+from harness.identity import Identity
+from program.serial import to_plain
 
 _WINDING_UP = 1.0  # seconds
+_PAGE_EVERY, _PAGE_SHARE = 10.0, 0.02  # seconds, and of the time
 
 
-def run_campaign(
-    out: Path,
-    deadline: float,
-    jobs: int | None,
-    seed: int | None,
-    settings: WorkerSettings,
-    aim: Aim,
-    plugins: Plugins,
-    guided: bool,
-    seeds: Sequence[Seed],
-) -> None:
-    settings = job_settings(settings, plugins.folders)
+@dataclass(frozen=True)
+class Request:
+    """The options of `fuzz`, read and checked."""
+
+    out: Path
+    deadline: float
+    jobs: int | None
+    seed: int | None
+    settings: WorkerSettings
+    aim: Aim
+    plugins: Plugins
+    guided: bool
+    seeds: Sequence[Seed]
+    known: Sequence[Known]
+    baseline: str | None
+    scheduler: str | None
+
+
+def run_campaign(request: Request) -> int:
+    """Gives the number of findings that should fail a nightly job."""
     try:
-        check_usable(out)
-        with Worker(settings) as worker:
-            build = worker.build
-            aim, notes = narrow_to_build(aim, worker, plugins)
-        with (
-            Writer(out) as store,
-            contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings, plugins.files)) as pool,
-        ):
-            seed = next(
-                each for each in (seed, store.fact("seed"), random.randrange(10**9)) if each is not None
-            )
-            store.set_fact("seed", seed)
-            store.set_fact("tvm", str(build))
-            ledger = Ledger(store)
-            click.echo(f"Testing {build}", err=True)
-            for note in notes:
-                click.echo(note, err=True)
-            verb = "Resuming" if ledger.counters["programs"] else "Starting"
-            click.echo(f"{verb} the campaign in {out} with seed {seed}, {pool.count} at a time", err=True)
-            guide = _start_guidance(store, build, pool) if guided else None
-            if guide is None and (seeds or store.case_numbers("seed")):
-                guide = Guide(store, "")
-            _watch(Campaign(ledger, pool, aim, seed, deadline - _WINDING_UP, settings.timeout, guide, seeds))
-            print_findings(store.summaries(), store.hits())
-            _conclude(ledger, out)
+        check_usable(request.out)
+        with contextlib.ExitStack() as stack:
+            campaign = _prepare(request, stack)
+            _watch(campaign)
+            return _conclude(campaign.ledger)
     except StoreError as error:
         raise Refusal(str(error)) from error
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
-    except (OSError, sqlite3.Error) as error:
-        raise click.ClickException(f"The campaign stopped: {error}. Run it again to resume.") from error
+    except (Unfit, OSError, sqlite3.Error) as error:
+        reassurance = "Its findings are safe, and the same command resumes."
+        raise EnvironmentFault(f"The campaign stopped: {str(error).rstrip('.')}. {reassurance}") from error
 
 
-def _start_guidance(store: Writer, build: Build, pool: Jobs) -> Guide | None:
+def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
+    settings = job_settings(request.settings, request.plugins.folders)
+    with Worker(settings) as worker:
+        build = worker.build
+        aim, notes = narrow_to_build(request.aim, worker, request.plugins)
+    baseline = None
+    if request.baseline:
+        with Worker(dataclasses.replace(settings, python=request.baseline)) as worker:
+            baseline = worker.build
+        notes.append(f"The baseline is {baseline}")
+    cluster = _connect(request.scheduler) if request.scheduler else None
+    store = stack.enter_context(Writer(request.out))
+    _require_space(store)
+    identity = Identity.of(build, Identity(*store.fact("identity") or ("", "")))
+    seed = next(
+        each for each in (request.seed, store.fact("seed"), random.randrange(10**9)) if each is not None
+    )
+    facts = {
+        "seed": seed,
+        "tvm": str(build),
+        "identity": dataclasses.astuple(identity),
+        "known": to_plain(request.known),
+    }
+    facts |= {
+        "run": (store.fact("run") or 0) + 1,
+        "operators": aim.vocabulary.operators,
+        "passes": aim.passes,
+    }
+    for name, value in facts.items():
+        store.set_fact(name, value)
+    builds = f"{identity.digest} {Identity.of(baseline).digest if baseline else ''}".strip()
+    ledger = Ledger(store, request.known, builds, request.baseline)
+    library = _measurable_library(build, notes) if request.guided else ""
+    setup = Setup(settings, request.plugins.files, identity, guided=bool(library))
+    jobs = cluster(setup) if cluster else Jobs(request.jobs or default_jobs(settings.memory), setup)
+    stack.callback(jobs.close)
+    where = f"on the workers of {request.scheduler}" if cluster else f"{jobs.count} at a time"
+    verb = "Resuming" if ledger.counters["programs"] else "Starting"
+    for line in (
+        f"Testing {build}",
+        *notes,
+        f"{verb} the campaign in {request.out} with seed {seed}, {where}",
+    ):
+        click.echo(line, err=True)
+    guide = Guide(store, library) if library or request.seeds or store.case_numbers("seed") else None
+    priorities = Priorities(ledger, request.deadline - _WINDING_UP, settings.timeout)
+    return Campaign(ledger, jobs, priorities, aim, guide, request.seeds)
+
+
+def _connect(address: str) -> Callable[[Setup], Jobs]:
+    try:
+        from fuzzer.cluster import ClusterJobs, connect
+    except ImportError as error:
+        raise EnvironmentFault("--scheduler needs Dask: pip install 'relayfuzz[cluster]'") from error
+    return functools.partial(ClusterJobs, connect(address))
+
+
+def _measurable_library(build: Build, notes: list[str]) -> str:
+    """A name for the library's content, or nothing where its coverage cannot be measured."""
     obstacle = build.unguided
     try:
-        blocks = None if obstacle else block_file(build.library)
+        if not obstacle:
+            return block_file(build.library).name
     except OSError as error:
-        blocks, obstacle = None, f"the list of libtvm's blocks cannot be kept: {error}"
-    if blocks is None:
-        click.echo(f"Coverage guidance is off, since {obstacle}.", err=True)
-        return None
-    pool.blocks = str(blocks)
-    return Guide(store, blocks.name)
+        obstacle = f"the list of libtvm's blocks cannot be kept: {error}"
+    notes.append(f"Coverage guidance is off, since {obstacle}.")
+    return ""
+
+
+def _require_space(store: Writer) -> None:
+    """Stopping early leaves room to close the store."""
+    if shutil.disk_usage(store.folder).free < LEAST_FREE_SPACE:
+        raise Unfit(f"the disk that holds {store.folder} is full")
 
 
 def _watch(campaign: Campaign) -> None:
+    ledger, next_page = campaign.ledger, 0.0
+
     def stop(*_: object) -> None:
         campaign.stopped = True
+
+    def tick() -> None:
+        nonlocal next_page
+        _require_space(ledger.store)
+        if (began := time.monotonic()) >= next_page:
+            ledger.add_history()
+            write_dashboard(ledger.store)
+            next_page = began + max(_PAGE_EVERY, (time.monotonic() - began) / _PAGE_SHARE)
+        while campaign.notes:
+            line.say(campaign.notes.pop(0))
+        line.show(f"{clock(campaign.priorities.seconds_left)} left: {_progress(ledger)}")
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
-
-    def tick() -> None:
-        while campaign.notes:
-            line.say(campaign.notes.pop(0))
-        line.show(f"{clock(campaign.seconds_left)} left: {_progress(campaign.ledger)}")
-
     with StatusLine() as line:
-        campaign.run(on_finding=lambda report: line.say(f"{report.id}  {report.title}"), on_tick=tick)
+        campaign.run(tick)
 
 
 def _progress(ledger: Ledger) -> str:
     return (
-        f"{ledger.counters['programs']:,.0f} programs, {len(ledger.causes)} findings, "
+        f"{ledger.counters['programs']:,.0f} programs, {ledger.count} findings, "
         f"{len(ledger.pending)} failures awaiting reduction"
     )
 
 
-def _conclude(ledger: Ledger, out: Path) -> None:
+def _conclude(ledger: Ledger) -> int:
+    store, out = ledger.store, ledger.store.folder
+    ledger.add_history()
+    entries = distinct(store)
+    write_dashboard(store)
+    write_files(out, {"junit.xml": junit_xml(entries)})
+    print_findings(entries)
     click.echo(f"\n{_progress(ledger)}. The same command resumes.", err=True)
     if ledger.findings:
-        click.echo(f"Each report is {out / 'findings'}/<finding>/report.md", err=True)
+        click.echo(f"Open {out / 'index.html'}, or read {out / 'findings'}/<finding>/report.md", err=True)
     if errors := ledger.counters["errors of our own"]:
         click.echo(f"relayfuzz itself failed {errors:.0f} times; see {out / 'errors.log'}", err=True)
+    return sum(entry.alarms for entry in entries)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from corpus.store import Writer
-from fuzzer.detours import matching
+from fuzzer.dashboard import card
+from fuzzer.detours import Detour, matching
 from fuzzer.exploring import Exploration
-from fuzzer.finding import Finding
-from fuzzer.reducing import Ending, Reduced, Suspect
+from fuzzer.finding import Finding, Recognizer
+from fuzzer.known import Known
+from fuzzer.reducing import Reduced, Suspect
 from minimizer.report import Report
 from oracles.cause import Cause
 from oracles.signature import Signature
@@ -19,31 +22,77 @@ from oracles.signature import Signature
 class Ledger:
     """Every change goes to the store too, and lasts from the next `commit`."""
 
-    def __init__(self, store: Writer) -> None:
-        self.store = store
-        self.findings: dict[str, Finding] = {finding.report.id: finding for finding in store.findings()}
+    def __init__(self, store: Writer, known: Sequence[Known], builds: str, baseline: str | None) -> None:
+        """`builds` names the TVM under test and the baseline, whose interpreter is `baseline`."""
+        self.store, self.builds, self.baseline = store, builds, baseline
+        self.findings: dict[str, Finding] = {finding.id: finding for finding in store.findings()}
         self.pending: dict[int, Suspect] = store.pending()
         self.counters = collections.defaultdict(float, store.counters())
-        # It only grows, so a position in it stays good while a task runs.
-        self.detours = [detour for finding in self.findings.values() for detour in finding.detours]
         # Hits that no trigger saw coming: a case to learn from, and the seconds that such cases have cost.
         self.surprises: dict[Signature, tuple[Suspect, float]] = {}
         self.repeats: collections.Counter[Signature] = collections.Counter()  # of failures that still wait
-        self._changed: set[str] = set()
+        self._saved = dict(self.counters)
+        self._run: int = store.fact("run")
+        self._changed: set[str] = set()  # findings that have learned or been hit
+        self._revised: set[str] = set()  # and those whose report has changed too
+        self._imported = {
+            each.id: Recognizer(id=each.id, cause=each.cause, detours=each.detours) for each in known
+        }
+        marks = store.marks()
+        for each in known:
+            if each.mark and each.id in self.findings and each.id not in marks:
+                store.set_mark(each.id, each.mark)
+        self.detours = self._live_detours()  # it only grows while tasks run, so positions in it stay good
 
     @property
     def causes(self) -> dict[str, Cause]:
-        return {
-            name: finding.cause for name, finding in self.findings.items() if not finding.report.duplicate_of
-        }
+        """Those that a new failure may turn out to have."""
+        live = (
+            each for each in self.findings.values() if not (each.report.duplicate_of or each.report.fixed)
+        )
+        return {each.id: each.cause for each in (*self._imported.values(), *live)}
+
+    @property
+    def count(self) -> int:
+        return sum(not finding.report.duplicate_of for finding in self.findings.values())
+
+    @property
+    def seconds(self) -> float:
+        return sum(value for name, value in self.counters.items() if name.startswith("seconds"))
+
+    def unchecked(self) -> list[str]:
+        """The findings that have not been tried on these builds."""
+        return [name for name, finding in self.findings.items() if not finding.builds.startswith(self.builds)]
 
     def commit(self) -> None:
-        for name in sorted(self._changed, key=list(self.findings).index):
-            finding = self.findings[name]
-            self.store.save_finding(finding.report.summary(), finding.hits, finding)
+        for finding in (finding for name, finding in self.findings.items() if name in self._changed):
+            if finding.id in self._revised:
+                self.store.save_finding(finding.report.summary(), card(finding), finding.run)
+            self.store.save_learning(finding.id, finding.hits, finding)
         self._changed.clear()
-        self.store.set_counters(self.counters)
+        self._revised.clear()
+        self.store.set_counters(dict(self.counters.items() - self._saved.items()))
+        self._saved = dict(self.counters)
         self.store.commit()
+
+    def add_history(self) -> None:
+        self.store.add_history(
+            self.seconds, self.counters["programs"], self.counters.get("points", 0), self.count
+        )
+        self.store.commit()
+
+    def add_recheck(self, name: str, is_fixed: bool, regression: bool | None) -> str:
+        """Call it while no other task runs. Says what has changed."""
+        finding = self.findings[name]
+        was_fixed, finding.builds = finding.report.fixed, self.builds
+        finding.run = self._run if was_fixed and not is_fixed else finding.run
+        self._changed.add(name)
+        if (was_fixed, finding.report.regression) != (is_fixed, regression):
+            self._revise(name, fixed=is_fixed, regression=regression)
+        if was_fixed == is_fixed:
+            return ""
+        self.detours = self._live_detours()
+        return "is fixed" if is_fixed else "fails again"
 
     def add_exploration(self, done: Exploration, seconds: float) -> None:
         self.counters["programs"] += bool(done.tally["runs"])
@@ -71,21 +120,24 @@ class Ledger:
         if number is not None:
             suspect = self.pending.pop(number)
             self.store.remove_pending(number)
-        cause, known = reduced.cause, reduced.finding
-        if cause and reduced.report:  # another job may have found it meanwhile
-            name = reduced.report.id
-            known = name if name in self.findings else cause.explained_by(self.causes) or ""
-        self.counters["unrepeatable failures"] += reduced.ending is Ending.UNREPEATABLE
+        cause, known, new = reduced.cause, reduced.finding, reduced.new
+        if new:  # another job may have found it meanwhile
+            causes = self.causes
+            is_repeat = new.id in causes or (
+                new.id in self.findings and not self.findings[new.id].report.fixed
+            )
+            known = new.id if is_repeat else new.cause.explained_by(causes) or ""
+        self.counters["unrepeatable failures"] += not (known or new)
         self.counters["seconds on known faults" if known else "seconds reducing"] += seconds
-        report = None if known else reduced.report
+        report = new.report if new and not known else None
         if known:
             self._hit(known, count=number is not None)
             # Its triggers let this one through, and did not get to count it.
-            own = self.findings[known].detours
+            own = self._recognizer(known).detours
             for position, _ in matching(suspect.case, suspect.case.config, own) if suspect else ():
                 own[position].hits += own[position].hits < own[position].exposures
-        elif cause and reduced.case and report:
-            self._add_finding(Finding(cause, reduced.case, report))
+        elif new:
+            self._add_finding(replace(new, run=self._run, builds=self.builds))
             for lead in reduced.leads:
                 seen = [d.signature for d in self.detours] + [s.signature for s in self.pending.values()]
                 if not lead.signature.names_cause or lead.signature not in seen:
@@ -120,40 +172,55 @@ class Ledger:
         return True
 
     def _add_surprise(self, name: str, suspect: Suspect, done: Exploration) -> None:
-        if guessed := self.findings[name].guess(suspect.signature, suspect.case.program, done.named_operator):
+        if guessed := self._recognizer(name).guess(
+            suspect.signature, suspect.case.program, done.named_operator
+        ):
             self.detours += guessed
             return
         smallest, cost = self.surprises.get(suspect.signature, (suspect, 0))
         smallest = min(suspect, smallest, key=lambda each: len(each.case.program.calls))
         self.surprises[suspect.signature] = smallest, cost + done.failing_seconds
 
+    def _live_detours(self) -> list[Detour]:
+        live = {name: finding for name, finding in self.findings.items() if not finding.report.fixed}
+        return [detour for each in (self._imported | live).values() for detour in each.detours]
+
+    def _recognizer(self, name: str) -> Recognizer:
+        return self.findings.get(name) or self._imported[name]
+
     def _add_finding(self, finding: Finding) -> None:
-        name = finding.report.id
-        self.store.write_folder(name, finding.report.files())
+        name = finding.id
+        if old := self.findings.get(name):  # it was fixed, and has come back
+            self.store.revise_folder(name, old.report.files(), finding.report.files())
+        else:
+            self.store.write_folder(name, finding.report.files())
         self.findings[name] = finding
         self._changed.add(name)
+        self._revised.add(name)
         for older, cause in self.causes.items():
-            if finding.cause.supersedes(cause) and cause.explains(finding.cause):
+            if older in self.findings and finding.cause.supersedes(cause) and cause.explains(finding.cause):
                 self._revise(older, duplicate_of=name)
 
     def _revise(self, name: str, **changes: Any) -> None:
         finding = self.findings[name]
         before, finding.report = finding.report, replace(finding.report, **changes)
         self._changed.add(name)
+        self._revised.add(name)
         self.store.revise_folder(name, before.files(), finding.report.files())
+        self.commit()  # or after a kill, the files would look as if the user had edited them
 
     def _hit(self, name: str, count: bool = True, operator: str = "") -> None:
-        finding = self.findings[name]
-        finding.hits += count
+        self._recognizer(name).hits += count
         self._changed.add(name)
-        report = finding.report
-        if operator and operator not in (*report.operators, *report.also_affected):
-            self._revise(name, also_affected=tuple(sorted((*report.also_affected, operator))))
+        if operator and (finding := self.findings.get(name)):
+            report = finding.report
+            if operator not in (*report.operators, *report.also_affected):
+                self._revise(name, also_affected=tuple(sorted((*report.also_affected, operator))))
 
     def _learn(self, name: str, cause: Cause) -> None:
-        finding = self.findings[name]
-        self.detours += finding.learn(cause)
+        recognizer = self._recognizer(name)
+        self.detours += recognizer.learn(cause)
         operators = cause.trigger.operators
         # Of several operators, it is not known which one the fault is in.
-        if len(operators) == len(finding.cause.trigger.operators) == 1:
-            self._hit(name, count=False, operator=operators[0])
+        is_single = len(operators) == len(recognizer.cause.trigger.operators) == 1
+        self._hit(name, count=False, operator=operators[0] if is_single else "")

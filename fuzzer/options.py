@@ -22,6 +22,11 @@ class EnvironmentFault(click.ClickException):
     exit_code = 4
 
 
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (entry := next(folder.iterdir(), None)):
+        raise Refusal(f"{folder} holds other files, such as {entry.name}. Name a new or empty folder.")
+
+
 class Quantity(click.ParamType):
     """A positive number with a unit, such as `10m` or `4G`."""
 
@@ -71,6 +76,11 @@ plugin_option = click.option(
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     multiple=True,
     help="A Python file that adds operators, passes or targets. It may be given several times.",
+)
+known_option = click.option(
+    "--known",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Faults that are known already, from `relayfuzz export known`.",
 )
 timeout_option = click.option(
     "--timeout", type=DURATION, default="60s", show_default=True, help="The limit on one compile or run."

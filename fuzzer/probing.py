@@ -43,9 +43,9 @@ def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, li
     notes += [
         f"{name} is skipped, since it does not run on this build: {why}" for name, why in missing.items()
     ]
-    modes = aim.modes
-    if "graph" not in broken and (problem := export_problem(worker)):
-        modes = tuple(mode for mode in modes if mode != "exported")
+    features = aim.features
+    if "export" in features and "graph" not in broken and (problem := export_problem(worker)):
+        features = tuple(name for name in features if name != "export")
         notes.append(f"Export and reload is skipped, since it does not work here: {problem}")
     left = {
         "executors": tuple(name for name in aim.executors if name not in broken),
@@ -62,9 +62,9 @@ def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, li
         vocabulary=replace(aim.vocabulary, operators=left["operators"]),
         executors=left["executors"],
         passes=left["passes"],
-        differentiable=worker.build.differentiable,
-        build_options=worker.build.pass_options,
-        modes=modes,
+        differentiable=worker.build.differentiable * ("gradients" in features),
+        build_options=worker.build.pass_options * ("options" in features),
+        features=features,
     )
     return checked(narrowed), notes
 

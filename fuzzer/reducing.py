@@ -6,16 +6,16 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 
 from fuzzer.detours import Detour, matching
+from fuzzer.finding import Finding
+from fuzzer.rechecking import is_regression
 from generators.cases import Aim
 from harness.client import OutOfTime, Worker
 from harness.self_test import SIMPLEST_CASE
 from minimizer.absorbing import without_steps
 from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
-from minimizer.report import Report
 from oracles.cause import Cause
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import ANY_OPERATOR, Trigger
@@ -38,26 +38,25 @@ class Suspect:
     signature: Signature
 
 
-class Ending(Enum):
-    NEW = auto()
-    KNOWN = auto()
-    UNREPEATABLE = auto()
-
-
 @dataclass(frozen=True)
 class Reduced:
-    ending: Ending
+    """With neither a known finding nor a new one, the failure did not happen again."""
+
     finding: str = ""  # the known one
     cause: Cause | None = None
     # Reduction may swap operators, and the cause's trigger would then miss the program that it came from.
     as_met: Trigger | None = None
-    case: Case | None = None
-    report: Report | None = None
+    new: Finding | None = None
     leads: tuple[Suspect, ...] = ()  # how the reduced case fails under other configs
 
 
 def reduce(
-    worker: Worker, suspect: Suspect, aim: Aim, detours: Sequence[Detour], causes: dict[str, Cause]
+    worker: Worker,
+    suspect: Suspect,
+    aim: Aim,
+    detours: Sequence[Detour],
+    causes: dict[str, Cause],
+    baseline: str | None,
 ) -> Reduced:
     """Reduce a failure until it proves to be a known one, or else to the end."""
 
@@ -66,10 +65,10 @@ def reduce(
 
     covering = [detour for detour in detours if detour.covers(suspect.signature)]
     if suspect.signature.kind != FailureKind.MISMATCH and (finding := recognise(suspect.case, covering)):
-        return Reduced(Ending.KNOWN, finding)
+        return Reduced(finding)
     investigation = _open(worker, suspect)
     if investigation is None:
-        return Reduced(Ending.UNREPEATABLE)
+        return Reduced()
     alike = [(d, d.trigger) for d in detours if d.trigger and d.signature == investigation.signature]
     investigation.isolate()
     investigation.try_alone({name for _, trigger in alike for name in trigger.families})
@@ -87,7 +86,7 @@ def reduce(
             investigation.blame()
         old = known[0].trigger
         learned = cut.by_types if known[0].signature.names_cause or not old else cut.narrowed_by(old)
-        return Reduced(Ending.KNOWN, known[0].finding, replace(investigation.cause(), trigger=learned))
+        return Reduced(known[0].finding, replace(investigation.cause(), trigger=learned))
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
     as_met = cut.by_types if is_swapped and investigation.signature.names_cause else None
@@ -99,16 +98,19 @@ def reduce(
             step()
             finding = investigation.cause().explained_by(causes)
     if finding:
-        return Reduced(Ending.KNOWN, finding, investigation.cause(), as_met)
+        return Reduced(finding, investigation.cause(), as_met)
     if not investigation.confirm():
-        return Reduced(Ending.UNREPEATABLE)
+        return Reduced()
     case = investigation.case
     leads = (
         Suspect(replace(case, configs=(config,)), signature)
         for signature, config in investigation.companions.items()
         if config.executor in aim.executors and config.opt_level in aim.opt_levels
     )
-    return Reduced(Ending.NEW, "", investigation.cause(), as_met, case, investigation.report(), tuple(leads))
+    cause, report = investigation.cause(), investigation.report()
+    found = Finding(id=report.id, cause=cause, case=case, report=report, run=0, builds="")
+    found.report = replace(report, regression=is_regression(worker, found, baseline))
+    return Reduced("", cause, as_met, found, tuple(leads))
 
 
 def _accounts_for(known: Trigger, cut: Trigger) -> bool:

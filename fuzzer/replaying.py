@@ -8,38 +8,24 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
-from enum import StrEnum
 from typing import Any
 
 import click
 
 from corpus.store import Reader
 from fuzzer.exploring import SUSPICIOUSLY_SLOW
-from fuzzer.finding import Finding
 from fuzzer.jobs import Jobs, job_settings
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault
+from fuzzer.performing import Setup, Unfit
 from fuzzer.plugin import Plugins
+from fuzzer.rechecking import Standing, recheck
 from harness.client import BrokenToolchain, Worker, WorkerSettings
 from harness.outcome import Status
-from minimizer.reproducer import fails_alike
 from program.case import Case
 
-_FLAKY_TRIES = 10
-
-
-class Standing(StrEnum):
-    FAILS = "still fails"
-    FIXED = "fixed"
-    OTHERWISE = "fails otherwise"
-
-
-def recheck(worker: Worker, finding: Finding) -> Standing:
-    for _ in range(_FLAKY_TRIES if finding.report.flaky else 1):
-        outcome = finding.report.reproducer.run(worker)
-        if outcome.status is not Status.OK:
-            return Standing.FAILS if fails_alike(outcome, finding.cause.signature) else Standing.OTHERWISE
-    return Standing.FIXED
+_BISECT_STATUS = {Standing.FIXED: 0, Standing.FAILS: 1}
+_BISECT_SKIP = 125
 
 
 def rerun(worker: Worker, case: Case) -> Status:
@@ -54,10 +40,26 @@ def run_replay(
     try:
         with Worker(settings) as worker:
             click.echo(f"Testing {worker.build}", err=True)
-        with contextlib.closing(Jobs(jobs or default_jobs(settings.memory), settings, plugins.files)) as pool:
+        with contextlib.closing(
+            Jobs(jobs or default_jobs(settings.memory), Setup(settings, plugins.files))
+        ) as pool:
             (_replay_corpus if corpus else _replay_findings)(store, pool)
-    except BrokenToolchain as error:
+    except (BrokenToolchain, Unfit) as error:
         raise EnvironmentFault(str(error)) from error
+
+
+def bisect_status(store: Reader, name: str, settings: WorkerSettings, plugins: Plugins) -> int:
+    """A build that is broken, or fails in another way, says nothing about this fault."""
+    finding = next(finding for finding in store.findings() if finding.id == name)
+    try:
+        with Worker(job_settings(settings, plugins.folders)) as worker:
+            click.echo(f"Testing {worker.build}", err=True)
+            standing = recheck(worker, finding)
+    except BrokenToolchain as error:
+        click.echo(error, err=True)
+        return _BISECT_SKIP
+    click.echo(f"{name} {standing}")
+    return _BISECT_STATUS.get(standing, _BISECT_SKIP)
 
 
 def _replay_findings(store: Reader, pool: Jobs) -> None:
@@ -86,7 +88,7 @@ def _each(
     running: dict[concurrent.futures.Future[Any], Any] = {}
     while True:
         left = deadline - time.monotonic()
-        for item in itertools.islice(waiting, 2 * pool.count - len(running) if left > 0 else 0):
+        for item in itertools.islice(waiting, pool.count - len(running) if left > 0 else 0):
             running[pool.submit(left, task, item)] = item
         if not running:
             return

@@ -20,6 +20,7 @@ from program.operators.spec import Undefined, require
 from program.passes import is_legal, missing_lowering, passes, runnable
 from program.types import TensorType, tensors
 
+FEATURES = ("language", "any", "motifs", "options", "export", "twice", "gradients", "ill-typed")
 MUTANT = "mutant"
 _TRIES = 20
 # The debug executor runs almost no passes, and level 3 adds the most.
@@ -40,7 +41,7 @@ class Aim:
     only_passes: bool = False  # every case gets some
     differentiable: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()
-    modes: tuple[str, ...] = ()  # some of `exported`, `twice` and `ill_typed`
+    features: tuple[str, ...] = ()  # some of `FEATURES`; the vocabulary sees to the first three
     targets: tuple[str, ...] = ("llvm",)
     preamble: str = ""  # what plugins need, as in `Case`
     requires: tuple[str, ...] = ()
@@ -62,7 +63,7 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
             **kinds,
             _for_gradients: 3 * bool(aim.differentiable),
         }
-        kinds[_for_refusal] = 2 * ("ill_typed" in aim.modes)
+        kinds[_for_refusal] = 2 * ("ill-typed" in aim.features)
         kinds = {kind: steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
         # Sweeps are there for silent faults, which need no new code. So they keep their share.
         kinds[_for_operators] = round(_SWEEPS * sum(kinds.values()))
@@ -93,7 +94,15 @@ def _for_executors(choices: Choices, aim: Aim) -> Case:
 
 
 def _for_operators(choices: Choices, aim: Aim) -> Case:
-    return _with_plain_config(choices, draw_sweep(choices, aim.vocabulary), aim)
+    case = draw_sweep(choices, aim.vocabulary)
+    level = choices.pick(aim.opt_levels)
+    if (seen := aim.vocabulary.steering.seen) is not None:
+        tried = {each: [f"{name} at {each}" for name in case.program.operators] for each in aim.opt_levels}
+        level = max(
+            choices.shuffled(aim.opt_levels), key=lambda each: aim.vocabulary.steering.novelty(tried[each])
+        )
+        seen.update(tried[level])
+    return _with_plain_config(choices, case, replace(aim, opt_levels=(level,)))
 
 
 def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
@@ -103,9 +112,9 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     )
     config = _with_settings(choices, case, Config(executor), aim)
     takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
-    exported = "exported" in aim.modes and executor in ("graph", "vm") and choices.chance(0.08)
+    exported = "export" in aim.features and executor in ("graph", "vm") and choices.chance(0.08)
     # The debug executor would build everything again.
-    twice = "twice" in aim.modes and executor != "debug" and takes_tensors and choices.chance(0.5)
+    twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
     options = draw_build_options(choices, aim.build_options)
     return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
 

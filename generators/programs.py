@@ -37,6 +37,7 @@ class Vocabulary:
     dtypes: tuple[str, ...] = DTYPES
     max_calls: int = 14
     graph_only: bool = False  # only what the graph executor takes
+    has_any: bool = True  # inputs may have `Any` dimensions
     motifs: tuple[str, ...] = field(default_factory=lambda: tuple(motifs()))
     passes: tuple[str, ...] = ()  # those that the program is meant to set off
     skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
@@ -74,7 +75,7 @@ class _Module:
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
         require(bool(specs), "no operator takes these dtypes")
-        may_vary = vocabulary.max_calls > 1 and not vocabulary.graph_only
+        may_vary = vocabulary.has_any and vocabulary.max_calls > 1 and not vocabulary.graph_only
         wants_any = "FlexibleShapeDispatch" in vocabulary.passes
         self.has_any = may_vary and choices.chance(0.9 if wants_any else _ANY_SHARE)
         if self.has_any:
@@ -116,17 +117,20 @@ class _Module:
 
     def sweep(self) -> Case:
         scope = Scope(self.editor, self.choices, self.vocabulary.dtypes)
-        specs = [spec for spec in self.vocabulary.specs for _ in range(spec.weight)]
+        steering = self.vocabulary.steering
+        specs = {spec.name: steering.turns(spec.name, spec.weight) for spec in self.vocabulary.specs}
+        spent = 0.0
         added: list[int] = []
-        for _ in range(min(_SWEPT_CALLS, self.vocabulary.max_calls)):
-            spec = self.choices.pick(specs)
+        while spent < _SWEPT_CALLS and len(added) < self.vocabulary.max_calls:
+            spec = registry()[self.choices.weighted(specs)]
+            spent += max(steering.costs.get(spec.name, 1), 0.6)
             # An operand of run-time shape would mostly meet a missing shape function.
             scope.pool = [
                 i for i in scope.pool if all(each.is_static for each in tensors(self.editor.nodes[i].type))
             ]
             for _ in range(_TRIES_PER_CALL // 6):
                 with contextlib.suppress(Undefined):
-                    added.append(self._add_call(scope, spec))
+                    added.append(self._add_call(scope, spec, worth_apart=1))
                     break
         require(bool(added), "no call was defined")
         self.editor.set_outputs(added)
@@ -158,20 +162,21 @@ class _Module:
         require(bool(added), "no call was defined")
         return added
 
-    def _add_call(self, scope: Scope, spec: Operator) -> int:
-        """Under guidance, the most novel of three draws. The last has operands of its own."""
+    def _add_call(self, scope: Scope, spec: Operator, worth_apart: float = _WORTH_APART) -> int:
+        """Under guidance, the most novel of a few draws. Some have operands of their own."""
         steering = self.vocabulary.steering
         if steering.seen is None:
             return scope.add_call(spec)
         drafts = []
-        for is_apart in (False, False, True):
+        for is_apart in (False, worth_apart == 1, True):
             trial = scope.inner()
             trial.pool, trial.params = [] if is_apart else trial.pool, []
+            trial.steering = steering if is_apart else None
             known = len(trial.pool)
             with contextlib.suppress(Undefined):
                 index = trial.add_call(spec)
                 found = features(self.editor.nodes, index)
-                worth = steering.novelty(found) * (_WORTH_APART if is_apart and scope.pool else 1)
+                worth = steering.novelty(found) * (worth_apart if is_apart else 1)
                 drafts.append((worth, index, found, trial.pool[known:], trial.params))
         require(bool(drafts), "no draw was defined")
         _, index, found, pool, params = max(drafts, key=lambda draft: draft[0])

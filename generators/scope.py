@@ -21,6 +21,7 @@ from generators.sizes import (
     emptied,
     require_comparable,
 )
+from generators.steering import Steering
 from generators.values import draw_array
 from program.choices import Choices
 from program.editing import Editor
@@ -45,6 +46,7 @@ class Scope(Canvas):
         self.params: list[int] = []
         self.has_empties: bool = choices.chance(EMPTY_SHARE)
         self._spec: Operator | None = None  # of the call that is being drawn
+        self.steering: Steering | None = None  # if set, the next new operand gets a rare dtype and rank
         self._offered: Operand | None = None  # what that call must take as its first tensor
         self._motif_calls: list[int] = []
 
@@ -182,6 +184,12 @@ class Scope(Canvas):
             fitting = [index for index in fitting if not self.values[index].array.size]
         if fitting and not self.choices.chance(0.08 if shape is None else 0.45):
             return self.operand(self.recent(fitting))
+        steering, self.steering = self.steering, None
+        if steering and self._spec and shape is None:
+            usable = [dtype for dtype in options if dtype in self.allowed] or options
+            # Of a few only, since some that an operator lists may never give a defined call.
+            options = [steering.rarest(self._spec.name, self.choices.shuffled(usable)[:5])]
+            rank = steering.rarest(self._spec.name, self.choices.shuffled(ranks)[:3])
         drawn = (
             tuple(shape)
             if shape is not None

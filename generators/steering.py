@@ -5,11 +5,13 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from program.ir import Kind, Node
 from program.types import tensors
 
+T = TypeVar("T")
+_CHEAPEST = 0.15
 _STEPS = 5  # in which a weight is scaled
 
 
@@ -17,10 +19,21 @@ _STEPS = 5  # in which a weight is scaled
 class Steering:
     emphasis: Mapping[str, float] | None = None  # by the name of an operator, motif, pass or kind of case
     seen: collections.Counter[str] | None = None  # the `features` of the calls drawn so far
+    costs: Mapping[str, float] = field(
+        default_factory=dict
+    )  # of a call of each operator, as shares of the mean
     drawn: set[str] = field(default_factory=set)  # collects the names that have gone into the case
 
     def weight(self, name: str, plain: int) -> int:
         return plain if self.emphasis is None else round(plain * _STEPS * self.emphasis.get(name, 1))
+
+    def turns(self, operator: str, plain: int) -> int:
+        """An operator's weight in a sweep. A cheap one gets more draws for the same time."""
+        return max(1, round(plain * _STEPS / max(self.costs.get(operator, 1), _CHEAPEST) ** 0.7))
+
+    def rarest(self, operator: str, options: Sequence[T]) -> T:
+        """Of some dtypes or ranks, the one that its first operand has had least often."""
+        return min(options, key=lambda option: self.seen[f"{operator} 0:{option}"] if self.seen else 0)
 
     def novelty(self, found: Sequence[str]) -> float:
         """How rare the rarest features are."""

@@ -61,5 +61,5 @@ def _integers(
     limits = np.iinfo(dtype)
     least = limits.min if low is None else max(limits.min, math.ceil(low))
     most = limits.max if high is None else min(limits.max, math.floor(high))
-    start, end = _window(choices.weighted({3: 5, 9: 5, 100: 3, 2**64: 2}), least, most)
+    start, end = _window(choices.weighted({3: 4, 9: 4, 100: 3, 2**64: 5}), least, most)
     return np.asarray(rng.integers(int(start), int(end), shape, dtype=np.dtype(dtype), endpoint=True))

@@ -119,8 +119,12 @@ class Investigation:
             extras = extras or frozenset(filter(None, [self.culprit]))
         trigger = Trigger.of(self.case, configs, extras)
         is_slight = self.failure.difference is not None and self.failure.difference.is_lost_precision
+        struck, spared = (
+            {name for name, _, cell in self.grid if cell == each} for each in (Cell.FAILS, Cell.PASSES)
+        )
+        only_on = min(struck) if len(struck) == 1 and spared - struck else ""
         return Cause(
-            self.signature, trigger, self.culprit, self.workaround, tuple(self.companions), is_slight
+            self.signature, trigger, self.culprit, self.workaround, tuple(self.companions), is_slight, only_on
         )
 
     def report(self) -> Report:
@@ -128,11 +132,8 @@ class Investigation:
         what = wording.subject(case.program)
         if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
             what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
-        elif len(failing := {name for name, _, cell in self.grid if cell == Cell.FAILS}) == 1 and (
-            (not self.culprit or "aot" in failing)
-            and any(name not in failing and cell == Cell.PASSES for name, _, cell in self.grid)
-        ):
-            what += f" on the {failing.pop()} executor"
+        elif cause.only_on and (not self.culprit or cause.only_on == "aot"):
+            what += f" on the {cause.only_on} executor"
         # A config that refuses even the simplest program lacks no feature: it is broken.
         is_broken = self.signature.kind == FailureKind.UNSUPPORTED and cause.trigger.fits_any_program
         kind = FailureKind.ERROR if is_broken else self.signature.kind

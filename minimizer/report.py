@@ -18,7 +18,7 @@ _LONGEST_SOURCE = 50_000  # GitHub takes 65,536 characters in all
 _LONGEST_OUTPUT = 6_000
 _SUMMARY = (
     *("id", "title", "kind", "operators", "also_affected", "culprit", "target", "requires", "pattern"),
-    *("confirmed", "flaky", "duplicate_of"),
+    *("confirmed", "flaky", "duplicate_of", "fixed", "regression"),
 )
 
 storable(Reproducer)
@@ -48,6 +48,8 @@ class Report:
     confirmed: bool = False
     flaky: bool = False
     duplicate_of: str | None = None
+    fixed: bool = False  # on the build that the campaign last ran on
+    regression: bool | None = None  # whether it passes on the baseline, where that is known
 
     def summary(self) -> dict[str, object]:
         """The content of `finding.json`."""

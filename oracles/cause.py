@@ -38,6 +38,7 @@ class Cause:
     workaround: Workaround | None = None
     companions: tuple[Signature, ...] = ()  # how the same program fails under other configs
     loses_precision: bool = False  # it is no more wrong than a pass through float32 would make it
+    only_on: str = ""  # the one executor that fails, where the others were seen to pass
 
     @property
     def id(self) -> str:
@@ -62,11 +63,8 @@ class Cause:
             return old.families == other.families
         if self.loses_precision or new.loses_precision:
             return self.loses_precision == new.loses_precision and not old.families.isdisjoint(other.families)
-        # An executor that alone mixes up buffers does so under any operator.
-        if (
-            old.executors == other.executors == {"aot"}
-            and _symptom(self) == _symptom(new) == FailureKind.MISMATCH
-        ):
+        # The AOT executor differs from the graph executor in how it hands out buffers, under any operator.
+        if self.only_on == new.only_on == "aot" and _symptom(self) == _symptom(new) == FailureKind.MISMATCH:
             return True
         if old.fits_any_program or other.fits_any_program:
             if self.blamed and self.blamed == new.blamed and _symptom(self) == _symptom(new):

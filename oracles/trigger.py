@@ -107,10 +107,6 @@ class Trigger:
         }
 
     @property
-    def executors(self) -> set[str]:
-        return {executor for executor, _ in self.configs}
-
-    @property
     def levels(self) -> set[int]:
         return {level for _, level in self.configs}
 

@@ -1,12 +1,15 @@
 """Runs campaigns on real TVM through the command, and checks what they write."""
 
+import importlib.util
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +18,22 @@ from corpus.store import Reader, StoreError
 from tests.commands import BIN, run
 
 HEADINGS = ["Expected behavior", "Actual behavior", "Environment", "Steps to reproduce", "Triage"]
+FAULTY_COS = """
+import ctypes, os
+import tvm
+from tvm import relay, topi
+
+def compute(attrs, inputs, out_type):
+    {fault}
+    return [topi.cos(inputs[0]){factor}]
+
+def strategy(attrs, inputs, out_type, target):
+    chosen = relay.op.OpStrategy()
+    chosen.add_implementation(compute, relay.op.strategy.schedule_injective)
+    return chosen
+
+relay.op.op.register_strategy("cos", tvm.target.override_native_generic_func("planted")(strategy), level=99)
+"""
 
 
 def start(out, *options, **streams):
@@ -29,6 +48,7 @@ def start(out, *options, **streams):
         "1",
         "--seed",
         "1",
+        *("--passes", "none", "--features", "none"),
         *options,
     ]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
@@ -39,8 +59,8 @@ def wait_for(process, out, findings=0, programs=1, counted="programs", titled=""
     while process.poll() is None:
         try:
             with Reader(out) as store:
-                done = len(store.summaries()) >= findings and not (findings and store.count_pending())
-                done &= not titled or any(titled in each["title"] for each in store.summaries())
+                done = len(store.listing()) >= findings and not (findings and store.count_pending())
+                done &= not titled or any(titled in each["title"] for each, _, _ in store.listing())
                 counters = store.counters()
                 if done and counters.get("programs", 0) >= programs and counters.get(counted):
                     return
@@ -50,14 +70,14 @@ def wait_for(process, out, findings=0, programs=1, counted="programs", titled=""
     pytest.fail(f"the campaign ended first: {process.communicate()}")
 
 
-def fuzz_until(out, *options, **goal):
+def fuzz_until(out, *options, status=0, **goal):
     """Run a campaign until it has got far enough, and end it with Ctrl-C."""
     process = start(out, *options)
     wait_for(process, out, **goal)
     family = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
     stdout, stderr = process.communicate()
-    assert process.returncode == 0, stderr
+    assert process.returncode == status, stderr
     assert "Traceback" not in stderr
     assert not (out / "errors.log").exists()
     psutil.wait_procs(family, timeout=3)
@@ -89,6 +109,22 @@ def assert_fit_to_file(out, finding, python="python"):
 def planted(folder, source):
     """An interpreter whose TVM has run this source."""
     (folder / "sitecustomize.py").write_text(source)
+    return _wrapper(folder)
+
+
+def copy_of_tvm(folder, source):
+    """An interpreter for another build: links to the files of ours, but this source ends `tvm.relay`."""
+    ours = Path(importlib.util.find_spec("tvm").origin).parent
+    skipped = shutil.ignore_patterns("src", "include", "3rdparty")
+    shutil.copytree(ours, folder / "tvm", ignore=skipped, copy_function=os.symlink)
+    (changed := folder / "tvm" / "relay" / "__init__.py").unlink()
+    changed.write_text(f"{(ours / 'relay' / '__init__.py').read_text()}\n{source}")
+    for cached in (folder / "tvm" / "relay" / "__pycache__").glob("__init__.*"):
+        cached.unlink()
+    return _wrapper(folder)
+
+
+def _wrapper(folder):
     python = folder / "python"
     python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {sys.executable} "$@"\n')
     python.chmod(0o755)

@@ -74,33 +74,37 @@ COS = ["--ops", "cos", "--dtypes", "float32", "--opt-levels", "1", "--no-guidanc
 
 
 @pytest.mark.parametrize(
-    ("source", "executor", "passes", "title"),
+    ("source", "executor", "aim", "title"),
     [
         pytest.param(
             PRELUDE.format(replacement="relay.sin(call.args[0])") + AS_PASS,
-            *("graph", "CanonicalizeOps", "CanonicalizeOps: cos gives wrong values"),
+            *("graph", "--passes=CanonicalizeOps", "CanonicalizeOps: cos gives wrong values"),
             id="meaning",
         ),
         pytest.param(
             PRELUDE.format(replacement='relay.cast(call, "float64")') + AS_PASS,
-            *("graph", "CanonicalizeOps", "CanonicalizeOps: cos changes its type"),
+            *("graph", "--passes=CanonicalizeOps", "CanonicalizeOps: cos changes its type"),
             id="type",
         ),
         pytest.param(
             PRELUDE.format(replacement="relay.sin(call.args[0])") + ON_LOADING,
-            *("graph", "SaveAndLoad", "SaveAndLoad: cos gives wrong values"),
+            *("graph", "--passes=SaveAndLoad", "SaveAndLoad: cos gives wrong values"),
             id="round trip",
         ),
-        pytest.param(ON_EXPORT, "graph", "none", "wrong values after export and reload", id="export"),
-        pytest.param(OVERWRITING, "vm", "none", "overwrites its input", id="inputs"),
-        pytest.param(WRONG_GRADIENT, "graph", "none", "cos has a wrong gradient", id="gradient"),
+        pytest.param(
+            ON_EXPORT, "graph", "--features=export", "wrong values after export and reload", id="export"
+        ),
+        pytest.param(OVERWRITING, "vm", "--features=twice", "overwrites its input", id="inputs"),
+        pytest.param(
+            WRONG_GRADIENT, "graph", "--features=gradients", "cos has a wrong gradient", id="gradient"
+        ),
     ],
 )
 def test_a_silent_fault_is_found_and_its_reproducer_passes_on_stock_tvm(
-    tmp_path, source, executor, passes, title
+    tmp_path, source, executor, aim, title
 ):
     python, out = planted(tmp_path, source), tmp_path / "out"
-    fuzz_until(out, *COS, "--python", python, "--executors", executor, "--passes", passes, titled=title)
+    fuzz_until(out, *COS, "--python", python, "--executors", executor, aim, titled=title)
     finding = next(each for each in findings(out) if title in each["title"])
     assert finding["kind"] == "mismatch"
     assert len(finding["operators"]) <= 1
@@ -109,8 +113,17 @@ def test_a_silent_fault_is_found_and_its_reproducer_passes_on_stock_tvm(
 
 
 def test_an_ill_typed_call_that_is_built_is_reported(tmp_path):
-    aim = ["--ops", "nn.dense", "--dtypes", "float32", "--executors", "graph", "--passes", "none"]
-    fuzz_until(tmp_path, *aim, "--opt-levels", "0", "--no-guidance", titled="the inner dimensions differ")
+    aim = ["--ops", "nn.dense", "--dtypes", "float32", "--executors", "graph"]
+    fuzz_until(
+        tmp_path,
+        *aim,
+        "--features",
+        "ill-typed",
+        "--opt-levels",
+        "0",
+        "--no-guidance",
+        titled="the inner dimensions differ",
+    )
     finding = next(each for each in findings(tmp_path) if each["kind"] == "accepts-invalid")
     assert finding["operators"] == ["nn.dense"]
     assert "except Exception" in assert_fit_to_file(tmp_path, finding)

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from corpus.store import Reader
-from tests.campaigns import assert_fit_to_file, findings, fuzz_until, planted, start
+from tests.campaigns import FAULTY_COS, assert_fit_to_file, findings, fuzz_until, planted, start
 from tests.commands import assert_refused, run
 
 
@@ -69,24 +69,6 @@ def test_a_missing_feature_lists_its_operators_and_an_edited_report_stays(tmp_pa
     assert (folder / "report.md").read_text() == "my own words"
 
 
-PLANT = """
-import ctypes
-import tvm
-from tvm import relay, topi
-
-def compute(attrs, inputs, out_type):
-    {fault}
-    return [topi.cos(inputs[0]){factor}]
-
-def strategy(attrs, inputs, out_type, target):
-    chosen = relay.op.OpStrategy()
-    chosen.add_implementation(compute, relay.op.strategy.schedule_injective)
-    return chosen
-
-relay.op.op.register_strategy("cos", tvm.target.override_native_generic_func("planted")(strategy), level=99)
-"""
-
-
 @pytest.mark.parametrize(
     ("kind", "fault", "factor"),
     [
@@ -97,7 +79,7 @@ relay.op.op.register_strategy("cos", tvm.target.override_native_generic_func("pl
     ],
 )
 def test_a_planted_fault_is_reduced_and_its_reproducer_passes_on_stock_tvm(tmp_path, kind, fault, factor):
-    python = planted(tmp_path, PLANT.format(fault=fault, factor=factor))
+    python = planted(tmp_path, FAULTY_COS.format(fault=fault, factor=factor))
     out = tmp_path / "out"
     aim = ["--ops", "cos,abs", "--dtypes", "float32", "--executors", "graph", "--opt-levels", "0"]
     fuzz_until(out, *aim, "--python", python, "--timeout", "1s", "--memory", "400M", findings=1)

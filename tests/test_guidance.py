@@ -22,7 +22,7 @@ from tests.building import chain
 from tests.campaigns import findings, fuzz_until, planted
 from tests.commands import assert_refused, run
 
-AIM = ["--dtypes", "float32", "--executors", "graph", "--opt-levels", "1", "--passes", "none"]
+AIM = ["--dtypes", "float32", "--executors", "graph", "--opt-levels", "1"]
 MODEL = """
 import numpy as np
 import tvm
@@ -69,8 +69,6 @@ def test_a_campaign_keeps_a_corpus_that_replays_and_rechecks_its_findings(tmp_pa
         "float64,float16",
         "--executors",
         "graph",
-        "--passes",
-        "none",
     ]
     out = tmp_path / "out"
     fuzz_until(out, *aim, findings=1, counted="mutants")

@@ -17,7 +17,14 @@ def test_a_plugin_adds_an_operator_a_pass_and_a_target(tmp_path):
     out = tmp_path / "out"
     aim = ["--ops", "acme.*,floor,ceil", "--dtypes", "float32", "--executors", "graph", "--passes", "Drop*"]
     fuzz_until(
-        out, "--plugin", vendor / "plugin.py", *aim, findings=1, counted="compared acme.squared_difference"
+        out,
+        "--plugin",
+        vendor / "plugin.py",
+        *aim,
+        "--features",
+        "motifs",
+        findings=1,
+        counted="compared acme.squared_difference",
     )
     finding = findings(out)[0]
     assert (finding["kind"], finding["culprit"]) == ("mismatch", "DropDoubleRounding")

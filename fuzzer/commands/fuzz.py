@@ -31,6 +31,11 @@ from fuzzer.options import DURATION, FOLDER, Listed
     help="Give every program some of these passes, such as 'Fold*,ConvertLayout', or none.",
 )
 @click.option(
+    "--features",
+    type=Listed(),
+    help="Some of language, any, motifs, options, export, twice, gradients and ill-typed, or none.",
+)
+@click.option(
     "--no-guidance", is_flag=True, help="Ignore coverage, so that the seed alone decides the programs."
 )
 @click.option(
@@ -39,6 +44,12 @@ from fuzzer.options import DURATION, FOLDER, Listed
     help="Also mutate the modules of these scripts and Relay files. The scripts are run.",
 )
 @options.plugin_option
+@options.known_option
+@click.option("--baseline", metavar="PY", help="Say which findings pass on this interpreter's TVM.")
+@click.option(
+    "--fail-on-new", is_flag=True, help="Exit 1 if this run has a new finding. With --baseline, a regression."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on the workers of this Dask scheduler.")
 @options.timeout_option
 @options.memory_option
 def fuzz(
@@ -52,26 +63,31 @@ def fuzz(
     plugin: tuple[Path, ...],
     no_guidance: bool,
     seeds: Path | None,
+    known: Path | None,
+    baseline: str | None,
+    fail_on_new: bool,
+    scheduler: str | None,
     **aim: Any,
 ) -> None:
     """Generate programs, run them, and write a report for each fault found."""
     deadline = time.monotonic() + length
     from fuzzer.aiming import parse_aim
-    from fuzzer.launch import run_campaign
+    from fuzzer.known import read_known
+    from fuzzer.launch import Request, run_campaign
     from fuzzer.plugin import load_plugins
     from fuzzer.seeds import list_seeds
     from harness.client import WorkerSettings
 
     plugins = load_plugins(plugin)
-    settings = WorkerSettings(python, timeout, int(memory))
-    run_campaign(
-        out,
-        deadline,
-        jobs,
-        seed,
-        settings,
-        parse_aim(**aim, plugins=plugins),
-        plugins,
-        not no_guidance,
-        list_seeds(seeds) if seeds else (),
+    request = Request(
+        *(out, deadline, jobs, seed, WorkerSettings(python, timeout, int(memory))),
+        aim=parse_aim(**aim, plugins=plugins),
+        plugins=plugins,
+        guided=not no_guidance,
+        seeds=list_seeds(seeds) if seeds else (),
+        known=read_known(known),
+        baseline=baseline,
+        scheduler=scheduler,
     )
+    if (alarms := run_campaign(request)) and fail_on_new:
+        raise click.ClickException(f"{alarms} of the findings {'is' if alarms == 1 else 'are'} new.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from fuzzer.options import FOLDER, Refusal
+from fuzzer.options import FOLDER, Refusal, require_empty
 
 
 @click.command()
@@ -19,8 +19,7 @@ def generate(out: Path, count: int, seed: int | None) -> None:
 
     seed = random.randrange(10**9) if seed is None else seed
     try:
-        if out.exists() and (entry := next(out.iterdir(), None)):
-            raise Refusal(f"{out} holds other files, such as {entry.name}. Name a new or empty folder.")
+        require_empty(out)
         out.mkdir(parents=True, exist_ok=True)
         for number in range(count):
             case = numbered_case(seed, number, Aim())

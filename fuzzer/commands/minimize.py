@@ -20,6 +20,7 @@ from fuzzer.options import DURATION, FOLDER
 @options.jobs_option
 @options.timeout_option
 @options.memory_option
+@options.known_option
 def minimize(
     script: str,
     arguments: tuple[str, ...],
@@ -29,6 +30,7 @@ def minimize(
     jobs: int | None,
     timeout: float,
     memory: float,
+    known: Path | None,
 ) -> None:
     """Turn a failing script into its smallest reproducer and a bug report.
 
@@ -43,7 +45,16 @@ def minimize(
       4  the environment or the script is at fault
     """
     deadline = time.monotonic() + length
+    from fuzzer.known import read_known
     from fuzzer.minimizing.session import run_minimize
     from harness.client import WorkerSettings
 
-    run_minimize(script, arguments, out, deadline, jobs, WorkerSettings(python, timeout, int(memory)))
+    run_minimize(
+        script,
+        arguments,
+        out,
+        deadline,
+        jobs,
+        WorkerSettings(python, timeout, int(memory)),
+        read_known(known),
+    )

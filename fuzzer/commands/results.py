@@ -30,13 +30,12 @@ def open_campaign(folder: Path) -> Reader:
 @folder_argument
 def status(folder: Path) -> None:
     """Say how far a campaign has got, and where its time went."""
-    from fuzzer.display import clock, ranked
+    from fuzzer.display import clock
+    from fuzzer.triage import distinct
 
     with open_campaign(folder) as store:
         counters = collections.defaultdict(float, store.counters())
-        kinds = collections.Counter(
-            summary["kind"] for summary in ranked(store.summaries()) if not summary["duplicate_of"]
-        )
+        kinds = collections.Counter(entry.summary["kind"] for entry in distinct(store))
         rows = {"Testing": store.fact("tvm"), "Seed": store.fact("seed")}
         pending, kept = store.count_pending(), len(store.case_numbers())
     seconds = {
@@ -71,12 +70,12 @@ def status(folder: Path) -> None:
 @folder_argument
 @click.option("--json", "as_json", is_flag=True, help="Print a list of the finding.json objects.")
 def findings(folder: Path, as_json: bool) -> None:
-    """List a campaign's findings, wrong results and crashes first."""
-    from fuzzer.display import print_findings, ranked
+    """List a campaign's findings, open ones first, and of those wrong results and crashes."""
+    from fuzzer.display import print_findings
+    from fuzzer.triage import distinct, entries
 
     with open_campaign(folder) as store:
-        summaries, hits = store.summaries(), store.hits()
-    if as_json:
-        click.echo(json.dumps(ranked(summaries), indent=2))
-    else:
-        print_findings(summaries, hits)
+        if as_json:
+            click.echo(json.dumps([entry.summary for entry in entries(store)], indent=2))
+        else:
+            print_findings(distinct(store))

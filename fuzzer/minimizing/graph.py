@@ -37,7 +37,7 @@ class GraphReduction:
 
     def run(self) -> None:
         investigation = self.investigation
-        self.progress.report = self.report
+        self.progress.report, self.progress.cause = self.report, investigation.cause
         self._improved(investigation.case)
         with self.progress.keeping_time_back(self.examiner.workers, investigation.failure.outcome):
             if investigation.flaky or self.passed:

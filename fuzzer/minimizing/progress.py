@@ -12,6 +12,7 @@ from fuzzer.minimizing.result_folder import ResultFolder
 from harness.client import OutOfTime, Worker
 from harness.outcome import Outcome
 from minimizer.report import Report
+from oracles.cause import Cause
 
 _FRESH_START = 8  # seconds
 _QUICK_SAVE = 0.2  # seconds
@@ -22,6 +23,7 @@ class Progress:
     def __init__(self, folder: ResultFolder, line: StatusLine, deadline: float) -> None:
         self.folder, self.line, self.deadline = folder, line, deadline
         self.report: Callable[[], Report] | None = None  # gives the best so far
+        self.cause: Callable[[], Cause] | None = None  # where a module is reduced
         self._next_save = 0.0
         self._said = ""
 

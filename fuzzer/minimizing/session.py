@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from fuzzer.display import StatusLine
+from fuzzer.known import Known, find_known
 from fuzzer.machine import default_jobs
 from fuzzer.minimizing.given import read_script
 from fuzzer.minimizing.progress import Progress
@@ -42,6 +43,7 @@ def run_minimize(
     deadline: float,
     jobs: int | None,
     settings: WorkerSettings,
+    known: Sequence[Known],
 ) -> None:
     invocation, relay_text = read_script(script, arguments)
     folder = ResultFolder(out or Path(f"minimized-{invocation.script.stem}"), invocation.path)
@@ -70,6 +72,8 @@ def run_minimize(
     except OSError as error:
         raise click.ClickException(f"minimize stopped: {error}") from error
     _conclude(report, folder.path)
+    if old := find_known(known, report.id, progress.cause and progress.cause()):
+        click.echo(f"This fault is already known as {old.id} ({old.mark or 'not filed yet'}): {old.title}")
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 TICK = 0.05
+_LARGEST_LOG = 64 << 20
 
 
 class Meter:
@@ -32,7 +33,7 @@ class Meter:
         return fields
 
 
-def supervise(pid: int, lifeline: int, limits: dict[str, Any]) -> dict[str, Any]:
+def supervise(pid: int, lifeline: int, limits: dict[str, Any], log: int) -> dict[str, Any]:
     """Wait for the child, which leads a process group and holds the other end of the pipe `lifeline`."""
     began = time.monotonic()
     meter = Meter(pid)
@@ -41,6 +42,9 @@ def supervise(pid: int, lifeline: int, limits: dict[str, Any]) -> dict[str, Any]
         fields = meter.tick()
         if fields[0] == b"Z":
             break
+        if os.fstat(log).st_size > _LARGEST_LOG:  # only its end is ever read
+            os.ftruncate(log, 0)
+            os.lseek(log, 0, os.SEEK_SET)
         if int(fields[21]) * os.sysconf("SC_PAGE_SIZE") > limits["memory"]:
             passed = "memory"
         elif meter.spent > limits["timeout"]:

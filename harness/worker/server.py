@@ -61,7 +61,7 @@ def _fork(
                 covering.trace_python()
             _child(task, log, journal, crash_site)
         os.close(held)
-        reply = limits.supervise(pid, lifeline, task["limits"])
+        reply = limits.supervise(pid, lifeline, task["limits"], log.fileno())
         os.close(lifeline)
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL))
         reply["log"] = log.read().decode(errors="replace")

@@ -24,6 +24,7 @@ def drop_steps(subject: Subject) -> Iterator[Case]:
     yield case.configured(sequential=False)
     yield case.configured(targeted=False)
     yield case.configured(exported=False, twice=False)
+    yield case.configured(options=())
 
 
 def simplify(subject: Subject) -> Iterator[Case | Editor]:

@@ -60,7 +60,11 @@ def _calls(program: Program, operator: str) -> Iterator[Node]:
 
 def _kernel_size(program: Program, convolution: Node, axis: str) -> int | None:
     weight, layout = program.nodes[convolution.args[1]].type, convolution.attrs.get("kernel_layout", "OIHW")
-    return weight.shape[layout.index(axis)] if isinstance(weight, TensorType) and len(layout) == 4 else None
+    return (
+        weight.shape[layout.index(axis)]
+        if isinstance(weight, TensorType) and len(layout) == len(weight.shape) == 4
+        else None
+    )
 
 
 def _divides(block: int, size: int | None) -> bool:

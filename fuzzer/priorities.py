@@ -1,0 +1,77 @@
+"""Shares the jobs' time between exploring, reducing and learning, so that none starves."""
+
+from __future__ import annotations
+
+import collections
+import time
+from collections.abc import Collection
+
+from fuzzer.ledger import Ledger
+from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect
+from oracles.signature import FailureKind
+
+_REDUCING_SHARE = 0.5  # of the time, while failures wait
+_SEEDS_SHARE = 0.3
+_HANG_SHARE = 0.2
+# The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
+# less than this share of the time, and otherwise as many as learning costs.
+_WORTH_LEARNING, _KNOWN_SHARE = (0.4, 2.0), 0.06
+_LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
+_SHORTEST_REDUCTION = 4.0  # seconds
+_MOST_PENDING = 1000
+# Wrong results are worth the most, and a hang costs the most.
+_URGENCY: dict[str, int] = {FailureKind.MISMATCH: 0, FailureKind.ACCEPTS_INVALID: 2, FailureKind.HANG: 3}
+
+
+class Priorities:
+    def __init__(self, ledger: Ledger, deadline: float, timeout: float) -> None:
+        self.ledger, self.deadline, self.timeout = ledger, deadline, timeout
+        self._length = self.seconds_left
+        self._hangs = 0  # that this run has begun to reduce
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def may_read_seeds(self) -> bool:
+        return self._share("seconds reading seeds") <= _SEEDS_SHARE
+
+    def take_pending(self, busy: Collection[int], jobs: int) -> int | None:
+        """The failure to reduce now, if any."""
+        pending = self.ledger.pending
+        is_urgent = self.seconds_left < max(_LAST_STRETCH * self._length, 30) or len(pending) >= _MOST_PENDING
+        if self.seconds_left < _SHORTEST_REDUCTION or (
+            self._share("seconds reducing") > _REDUCING_SHARE and not is_urgent
+        ):
+            return None
+        alike = collections.Counter(suspect.signature for suspect in pending.values())
+
+        def order(number: int) -> tuple[int, int]:
+            """Until a failure is reduced nothing steps around it, so those that keep coming go first."""
+            signature = pending[number].signature
+            if (repeats := self.ledger.repeats[signature]) > 1:
+                return -repeats, number
+            return _URGENCY.get(signature.kind, alike[signature] < 5), number
+
+        for number in sorted(pending.keys() - busy, key=order):
+            is_hang = pending[number].signature.kind == FailureKind.HANG
+            if not is_hang or self._can_afford_hang(jobs):
+                self._hangs += is_hang
+                return number
+        return None
+
+    def take_lesson(self) -> Suspect | None:
+        """The known fault that keeps costing the most for want of a trigger."""
+        surprises = self.ledger.surprises
+        costliest = max(surprises, key=lambda signature: surprises[signature][1], default=None)
+        worth = _WORTH_LEARNING[self._share("seconds on known faults") > _KNOWN_SHARE]
+        return surprises.pop(costliest)[0] if costliest and surprises[costliest][1] >= worth else None
+
+    def _share(self, counter: str) -> float:
+        return self.ledger.counters.get(counter, 0) / max(1, self.ledger.seconds)
+
+    def _can_afford_hang(self, jobs: int) -> bool:
+        """A hang costs as much as dozens of other faults, so in a short campaign it waits for a resume."""
+        cost = WAITS_FOR_A_HANG * self.timeout
+        return cost < self.seconds_left and (self._hangs + 1) * cost <= _HANG_SHARE * self._length * jobs
