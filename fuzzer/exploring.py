@@ -171,14 +171,10 @@ class _Explorer:
         done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
         done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]
         if failure.signature.kind == FailureKind.MISMATCH:
-            # One wrong result looks like another, so the trigger must be reliable and lie on the way to it.
+            # One wrong result looks like another, so the trigger must lie on the way to it.
             wrong = failure.wrong_output(case)
             sources = case.program.needed_by(case.program.result if wrong is None else wrong)
-            done.recognised = [
-                each
-                for each in done.recognised
-                if self.detours[each].is_reliable and not sources.isdisjoint(matched[each])
-            ]
+            done.recognised = [each for each in done.recognised if not sources.isdisjoint(matched[each])]
         words = parse_error(outcome.log).message.split()
         done.named_operator = next((word for word in words[-1:] if word in case.program.operators), "")
 

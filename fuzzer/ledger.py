@@ -9,14 +9,14 @@ from typing import Any
 
 from corpus.store import Writer
 from fuzzer.dashboard import card
-from fuzzer.detours import Detour, matching
+from fuzzer.detours import Detour
 from fuzzer.exploring import Exploration
 from fuzzer.finding import Finding, Recognizer
 from fuzzer.known import Known
 from fuzzer.reducing import Reduced, Suspect
 from minimizer.report import Report
 from oracles.cause import Cause
-from oracles.signature import Signature
+from oracles.signature import FailureKind, Signature
 
 
 class Ledger:
@@ -116,9 +116,8 @@ class Ledger:
 
     def add_reduction(self, number: int | None, reduced: Reduced, seconds: float) -> Report | None:
         """Settle a pending failure, or with no number a surprise. Gives the report of a new finding."""
-        suspect = None
         if number is not None:
-            suspect = self.pending.pop(number)
+            del self.pending[number]
             self.store.remove_pending(number)
         cause, known, new = reduced.cause, reduced.finding, reduced.new
         if new:  # another job may have found it meanwhile
@@ -132,10 +131,6 @@ class Ledger:
         report = new.report if new and not known else None
         if known:
             self._hit(known, count=number is not None)
-            # Its triggers let this one through, and did not get to count it.
-            own = self._recognizer(known).detours
-            for position, _ in matching(suspect.case, suspect.case.config, own) if suspect else ():
-                own[position].hits += own[position].hits < own[position].exposures
         elif new:
             self._add_finding(replace(new, run=self._run, builds=self.builds))
             for lead in reduced.leads:
@@ -156,6 +151,10 @@ class Ledger:
         self.counters["failing runs"] += 1
         signature = suspect.signature
         detours = [self.detours[position] for position in done.recognised]
+        if signature.kind == FailureKind.MISMATCH and not any(detour.is_reliable for detour in detours):
+            for detour in detours:  # it may be another fault, which only a reduction can tell
+                detour.hits += 1
+            detours = []
         if not detours and signature.names_cause:
             detours = [d for d in self.detours if d.signature == signature and d.trigger is None]
             if detours:
