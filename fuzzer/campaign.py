@@ -21,7 +21,9 @@ from fuzzer.reducing import Suspect, reduce
 from fuzzer.seeds import Seed, harvest
 from generators.cases import Aim
 from program.choices import Choices
+from program.passes import passes
 
+_IDLE_EMPHASIS, _MOST_IDLE_RUNS = 8, 60
 _TICK = 0.25  # seconds
 
 
@@ -107,11 +109,21 @@ class Campaign:
         self._exploring.add(program)
         choices = Choices.seeded(self.seed, program, "parents")
         guidance = self.guide and Guidance(
-            dict(self.guide.emphasis), self.guide.costs, self.guide.parents(choices)
+            self.guide.emphasis | self._idle_passes(), self.guide.costs, self.guide.parents(choices)
         )
         arguments = self.seed, program, self.aim, self.ledger.detours[:], guidance
         future = self.jobs.submit(self.priorities.seconds_left, explore, *arguments)
         self._running[future] = partial(self._take_exploration, program)
+
+    def _idle_passes(self) -> dict[str, float]:
+        """The passes that have yet to change a program come first, for as long as there is hope."""
+        counters = self.ledger.counters
+        hopeful = (name for name in self.aim.passes if counters.get(f"applied {name}", 0) < _MOST_IDLE_RUNS)
+        return {
+            name: _IDLE_EMPHASIS
+            for name in hopeful
+            if not counters.get(f"fired {name}") and passes()[name].changes
+        }
 
     def _reduce(self, suspect: Suspect, number: int | None) -> None:
         ledger = self.ledger

@@ -20,6 +20,7 @@ from program.serial import storable
 # The share of matching programs that may go on to hit the fault. Letting a few through measures the trigger.
 _TOLERATED_HITS = 0.06
 _TOLERATED_SURPRISES = 0.004  # the same for all programs, where no trigger saw the fault coming
+_TOLERATED_IN_PASSES = 0.3  # such a run is cheap, and a trigger that is too wide would hide its whole pass
 _MOST_CUTS = 8
 
 
@@ -50,14 +51,21 @@ class Detour:
 
     def covers(self, signature: Signature) -> bool:
         """Whether a run that matches the trigger and fails like this has hit the finding."""
-        always_fails = self.trigger is not None and self.trigger.fits_any_program and self.is_reliable
+        always_fails = (
+            self.trigger is not None
+            and self.trigger.fits_any_program
+            and self.is_reliable
+            and bool(self.trigger.configs)
+        )
         return signature == self.signature or (always_fails and signature.kind != FailureKind.MISMATCH)
 
     def cure(self, config: Config) -> Workaround | None:
         return None if self.trigger and self.trigger.is_asked_for(config) else self.workaround
 
-    def avoids(self, choices: Choices) -> bool:
+    def avoids(self, choices: Choices, config: Config) -> bool:
         tolerated = _TOLERATED_HITS if self.trigger else _TOLERATED_SURPRISES
+        if self.trigger and config.executor is None:
+            tolerated = _TOLERATED_IN_PASSES
         return self.hit_rate > tolerated and not choices.chance(tolerated / self.hit_rate)
 
 
@@ -78,7 +86,7 @@ def matching(case: Case, config: Config, detours: Sequence[Detour]) -> Iterator[
 
 def step_around(case: Case, config: Config, detours: Sequence[Detour], choices: Choices) -> Case | None:
     """The case under this config alone, changed so that it probably meets no known fault."""
-    avoided = [detour for detour in detours if detour.avoids(choices)]
+    avoided = [detour for detour in detours if detour.avoids(choices, config)]
     for detour in avoided:
         if detour.trigger is None and detour.workaround:
             config = detour.workaround.apply(config)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
+import math
 import random
 import shutil
 import signal
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,15 +81,22 @@ def run_campaign(request: Request) -> int:
 
 def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     settings = job_settings(request.settings, request.plugins.folders)
-    with Worker(settings) as worker:
-        build = worker.build
-        aim, notes = narrow_to_build(request.aim, worker, request.plugins)
+    setup = Setup(settings, request.plugins.files)
+    jobs = _cluster(request.scheduler, setup) if request.scheduler else None
+    jobs = jobs or Jobs(request.jobs or default_jobs(settings.memory), setup)
+    stack.callback(jobs.close)
+    try:
+        probed = jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins).result()
+    except Unfit as error:
+        raise EnvironmentFault(str(error)) from error
+    if probed.error:
+        raise click.ClickException(f"The campaign could not start: {probed.error.splitlines()[-1]}")
+    build, aim, notes = probed.value
     baseline = None
     if request.baseline:
         with Worker(dataclasses.replace(settings, python=request.baseline)) as worker:
             baseline = worker.build
         notes.append(f"The baseline is {baseline}")
-    cluster = _connect(request.scheduler) if request.scheduler else None
     store = stack.enter_context(Writer(request.out))
     _require_space(store)
     identity = Identity.of(build, Identity(*store.fact("identity") or ("", "")))
@@ -112,10 +119,8 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     builds = f"{identity.digest} {Identity.of(baseline).digest if baseline else ''}".strip()
     ledger = Ledger(store, request.known, builds, request.baseline)
     library = _measurable_library(build, notes) if request.guided else ""
-    setup = Setup(settings, request.plugins.files, identity, guided=bool(library))
-    jobs = cluster(setup) if cluster else Jobs(request.jobs or default_jobs(settings.memory), setup)
-    stack.callback(jobs.close)
-    where = f"on the workers of {request.scheduler}" if cluster else f"{jobs.count} at a time"
+    jobs.setup = dataclasses.replace(setup, identity=identity, guided=bool(library))
+    where = f"on the workers of {request.scheduler}" if request.scheduler else f"{jobs.count} at a time"
     verb = "Resuming" if ledger.counters["programs"] else "Starting"
     for line in (
         f"Testing {build}",
@@ -128,12 +133,12 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     return Campaign(ledger, jobs, priorities, aim, guide, request.seeds)
 
 
-def _connect(address: str) -> Callable[[Setup], Jobs]:
+def _cluster(address: str, setup: Setup) -> Jobs:
     try:
         from fuzzer.cluster import ClusterJobs, connect
     except ImportError as error:
         raise EnvironmentFault("--scheduler needs Dask: pip install 'relayfuzz[cluster]'") from error
-    return functools.partial(ClusterJobs, connect(address))
+    return ClusterJobs(connect(address), setup)
 
 
 def _measurable_library(build: Build, notes: list[str]) -> str:

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import click
+
 from fuzzer.options import Refusal
 from fuzzer.plugin import load_plugins
 from harness.blocks import block_file
@@ -59,6 +61,8 @@ def perform(setup: Setup, seconds: float, task: Callable[..., Any], arguments: t
         pass
     except BrokenToolchain as broken:
         raise Unfit(str(broken)) from broken
+    except click.ClickException:
+        raise
     except Exception:
         error = traceback.format_exc()
     if not getattr(value, "is_uneventful", False):
@@ -77,21 +81,24 @@ def other_worker(worker: Worker, python: str) -> Worker:
 
 
 def _worker_for(setup: Setup) -> Worker:
-    if getattr(_job, "setup", None) != setup:
-        # A Dask worker outlives a campaign, and the next one may be on a rebuilt TVM.
-        for old in filter(None, (getattr(_job, "worker", None), *getattr(_job, "others", {}).values())):
-            old.close()
-        vars(_job).clear()
-        try:
+    if getattr(_job, "setup", None) == setup:
+        return _job.worker
+    try:
+        # A Dask worker outlives a campaign, and the next one may be on a rebuilt TVM. But the job that has
+        # just found out which TVM this is may go on.
+        if getattr(_job, "setup", None) != replace(setup, identity=None, guided=False):
+            for old in filter(None, (getattr(_job, "worker", None), *getattr(_job, "others", {}).values())):
+                old.close()
+            vars(_job).clear()
             load_plugins(setup.plugins)
-            worker = _job.worker = Worker(setup.settings)
-            _job.identity = setup.identity
-            _require_fit(worker, setup)
-            if setup.guided and not worker.build.unguided:
-                worker.blocks = str(block_file(worker.build.library))
-        except (BrokenToolchain, Refusal, OSError) as error:
-            raise Unfit(str(error)) from error
-        _job.setup = setup
+            _job.worker = Worker(setup.settings)
+        build, _job.identity = _job.worker.build, setup.identity
+        _require_fit(_job.worker, setup)
+        if setup.guided and not build.unguided:
+            _job.worker.blocks = str(block_file(build.library))
+    except (BrokenToolchain, Refusal, OSError) as error:
+        raise Unfit(str(error)) from error
+    _job.setup = setup
     return _job.worker
 
 

@@ -9,7 +9,7 @@ from fuzzer.aiming import checked
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from generators.cases import Aim
-from harness.client import Worker
+from harness.client import Build, Worker
 from harness.outcome import Status
 from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with
 from program.case import Config
@@ -31,8 +31,8 @@ def export_problem(worker: Worker) -> str:
     return problem_with(worker, SIMPLEST_CASE, Config(exported=True))
 
 
-def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, list[str]]:
-    """The aim without what this TVM lacks, and a sentence for each thing that is left out."""
+def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, Aim, list[str]]:
+    """This TVM, the aim without what it lacks, and a sentence for each thing that is left out."""
     broken = executor_problems(worker)
     _check_plugins(worker, aim, plugins)
     missing = pass_problems(worker, aim.passes, aim.preamble)
@@ -66,7 +66,7 @@ def narrow_to_build(aim: Aim, worker: Worker, plugins: Plugins) -> tuple[Aim, li
         build_options=worker.build.pass_options * ("options" in features),
         features=features,
     )
-    return checked(narrowed), notes
+    return worker.build, checked(narrowed), notes
 
 
 def _check_plugins(worker: Worker, aim: Aim, plugins: Plugins) -> None:

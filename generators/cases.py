@@ -27,7 +27,7 @@ _TRIES = 20
 _EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
-_SWEEPS = 1.0  # for each case of another kind
+_SWEEPS = 0.8  # for each case of another kind
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ def numbered_case(seed: int, number: int, aim: Aim) -> Case:
 def draw_case(choices: Choices, aim: Aim) -> Case:
     """Raises `Undefined` if the aim leaves nothing to draw."""
     steering = aim.vocabulary.steering
-    # A case for passes costs a fifth of one for executors.
-    kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 40 * bool(aim.passes)}
+    # A case for passes costs a sixth of one for executors.
+    kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 90 * bool(aim.passes)}
     if not aim.only_passes:
         kinds = {
             _for_executors: 25,

@@ -122,9 +122,15 @@ class Investigation:
         struck, spared = (
             {name for name, _, cell in self.grid if cell == each} for each in (Cell.FAILS, Cell.PASSES)
         )
-        only_on = min(struck) if len(struck) == 1 and spared - struck else ""
+        executors = tuple(sorted(struck)), tuple(sorted(spared - struck))
         return Cause(
-            self.signature, trigger, self.culprit, self.workaround, tuple(self.companions), is_slight, only_on
+            self.signature,
+            trigger,
+            self.culprit,
+            self.workaround,
+            tuple(self.companions),
+            is_slight,
+            *executors,
         )
 
     def report(self) -> Report:

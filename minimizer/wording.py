@@ -45,7 +45,9 @@ def subject(program: Program) -> str:
     calls = [program.nodes[index] for index in program.calls if program.nodes[index].name != ANY_OPERATOR]
     if not calls:
         kinds = {node.kind for node in program.nodes}
-        return next((name for kind, name in _CONSTRUCTS.items() if kind in kinds), "the simplest program")
+        odd = [t.dtype for node in program.nodes for t in tensors(node.type) if t.dtype != "float32"]
+        plainest = f"a tensor of {odd[0]}" if odd else "the simplest program"
+        return next((name for kind, name in _CONSTRUCTS.items() if kind in kinds), plainest)
     names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
@@ -142,9 +144,9 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
             symptom = "becomes ill-typed during compilation"
         case _:
             symptom = f"fails: {complaint(failure)}"
-    after = " after export and reload" * config.exported
-    after += f" with {' and '.join(dict(config.options))}" * bool(config.options)
-    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}{after}"
+    what += f" with {' and '.join(dict(config.options))}" * bool(config.options)
+    what += ", exported and reloaded," * config.exported
+    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
 
 
 def _wrongness(config: Config, failure: Failure) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from program.case import Config
-from program.passes import pass_family
+from program.passes import ignores_operators, pass_family
 from program.serial import storable
 
 
@@ -38,7 +38,12 @@ class Cause:
     workaround: Workaround | None = None
     companions: tuple[Signature, ...] = ()  # how the same program fails under other configs
     loses_precision: bool = False  # it is no more wrong than a pass through float32 would make it
-    only_on: str = ""  # the one executor that fails, where the others were seen to pass
+    struck: tuple[str, ...] = ()  # the executors that were seen to fail
+    spared: tuple[str, ...] = ()  # and those that were seen to pass, and never to fail
+
+    @property
+    def only_on(self) -> str:
+        return self.struck[0] if len(self.struck) == 1 and self.spared else ""
 
     @property
     def id(self) -> str:
@@ -61,14 +66,11 @@ class Cause:
             return False
         if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
             return old.families == other.families
+        if _share_machinery(self, new):
+            return True
         if self.loses_precision or new.loses_precision:
             return self.loses_precision == new.loses_precision and not old.families.isdisjoint(other.families)
-        # The AOT executor differs from the graph executor in how it hands out buffers, under any operator.
-        if self.only_on == new.only_on == "aot" and _symptom(self) == _symptom(new) == FailureKind.MISMATCH:
-            return True
         if old.fits_any_program or other.fits_any_program:
-            if self.blamed and self.blamed == new.blamed and _symptom(self) == _symptom(new):
-                return not (self.signature.names_cause and new.signature.names_cause)
             is_within = set(other.configs) <= set(old.configs) and (
                 other.configs or self.blamed == new.blamed
             )
@@ -88,6 +90,28 @@ class Cause:
     def supersedes(self, old: Cause) -> bool:
         """A fault that can give wrong results in silence is best reported by that symptom."""
         return self.signature.kind == FailureKind.MISMATCH != old.signature.kind
+
+
+def _share_machinery(one: Cause, other: Cause) -> bool:
+    """Whether both point at one part of TVM that serves all operators, so that theirs do not matter."""
+    is_alike = _symptom(one) == _symptom(other) and not (
+        one.signature.names_cause and other.signature.names_cause
+    )
+    if not is_alike or one.blamed != other.blamed:
+        return False
+    first, second = one.trigger, other.trigger
+    shared = first.peculiarities & second.peculiarities
+    if one.blamed is None:
+        # Either the operator is right on the debug executor, or the AOT executor alone mixes up its buffers.
+        return one.only_on == other.only_on == "aot" or bool(
+            shared and "debug" in one.spared and "debug" in other.spared
+        )
+    if first.fits_any_program or second.fits_any_program or (first.needs_scalar and second.needs_scalar):
+        return True
+    is_wrong = one.signature.kind == other.signature.kind == FailureKind.MISMATCH
+    return ignores_operators(one.blamed) and (
+        is_wrong or bool(shared) or not first.peculiarities | second.peculiarities
+    )
 
 
 def _brings_about(root: Cause, other: Cause) -> bool:

@@ -107,6 +107,10 @@ class Trigger:
         }
 
     @property
+    def needs_scalar(self) -> bool:
+        return any("rank=0" in traits for traits in self.nodes)
+
+    @property
     def levels(self) -> set[int]:
         return {level for _, level in self.configs}
 

@@ -54,6 +54,7 @@ class Config:
     def extras(self) -> frozenset[str]:
         """What it asks for beyond an executor and a level on the CPU: steps, modes, options and a target."""
         names = {step.name for step in self.steps} | {mode for mode in MODES if getattr(self, mode)}
+        names |= {"Sequential"} if self.sequential and self.steps else set()
         names -= set() if self.gives_values else {"twice"}
         return frozenset((names | {self.target, *dict(self.options)}) - {"InferType", "checked", "llvm"})
 

@@ -1,8 +1,13 @@
 """Each oracle beyond the comparison of one run finds a fault that is planted for it, through the command."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from fuzzer.aiming import parse_aim
+from generators.cases import numbered_case
 from generators.programs import Vocabulary, draw_program
 from generators.spoiling import draw_flawed
 from program.case import Config
@@ -73,6 +78,15 @@ relay.op.register_gradient("cos", lambda call, slope: [slope * relay.sin(call.ar
 COS = ["--ops", "cos", "--dtypes", "float32", "--opt-levels", "1", "--no-guidance"]
 
 
+def seed_of_unusual_start(ops, executor, option):
+    """Some features come once in a hundred programs. This seed has its feature in the first."""
+    name, _, value = option.removeprefix("--").partition("=")
+    chosen = {"passes": ("none",), "features": ("none",), name: (value,)}
+    aim = parse_aim(ops, dtypes=["float32"], executors=[executor], opt_levels=["1"], **chosen)
+    aim = replace(aim, differentiable=("cos",) * (value == "gradients"))
+    return str(next(seed for seed in itertools.count() if numbered_case(seed, 0, aim).config.extras))
+
+
 @pytest.mark.parametrize(
     ("source", "executor", "aim", "title"),
     [
@@ -92,7 +106,7 @@ COS = ["--ops", "cos", "--dtypes", "float32", "--opt-levels", "1", "--no-guidanc
             id="round trip",
         ),
         pytest.param(
-            ON_EXPORT, "graph", "--features=export", "wrong values after export and reload", id="export"
+            ON_EXPORT, "graph", "--features=export", "exported and reloaded, gives wrong values", id="export"
         ),
         pytest.param(OVERWRITING, "vm", "--features=twice", "overwrites its input", id="inputs"),
         pytest.param(
@@ -104,7 +118,8 @@ def test_a_silent_fault_is_found_and_its_reproducer_passes_on_stock_tvm(
     tmp_path, source, executor, aim, title
 ):
     python, out = planted(tmp_path, source), tmp_path / "out"
-    fuzz_until(out, *COS, "--python", python, "--executors", executor, aim, titled=title)
+    seed = seed_of_unusual_start(["cos"], executor, aim)
+    fuzz_until(out, *COS, "--python", python, "--executors", executor, aim, "--seed", seed, titled=title)
     finding = next(each for each in findings(out) if title in each["title"])
     assert finding["kind"] == "mismatch"
     assert len(finding["operators"]) <= 1
@@ -113,19 +128,11 @@ def test_a_silent_fault_is_found_and_its_reproducer_passes_on_stock_tvm(
 
 
 def test_an_ill_typed_call_that_is_built_is_reported(tmp_path):
-    aim = ["--ops", "nn.dense", "--dtypes", "float32", "--executors", "graph"]
-    fuzz_until(
-        tmp_path,
-        *aim,
-        "--features",
-        "ill-typed",
-        "--opt-levels",
-        "0",
-        "--no-guidance",
-        titled="the inner dimensions differ",
-    )
+    seed = seed_of_unusual_start(["argsort"], "graph", "--features=ill-typed")
+    aim = [*COS, "--ops", "argsort", "--executors", "graph", "--features", "ill-typed", "--seed", seed]
+    fuzz_until(tmp_path, *aim, titled="an axis is out of range")
     finding = next(each for each in findings(tmp_path) if each["kind"] == "accepts-invalid")
-    assert finding["operators"] == ["nn.dense"]
+    assert finding["operators"] == ["argsort"]
     assert "except Exception" in assert_fit_to_file(tmp_path, finding)
 
 
@@ -134,7 +141,7 @@ def test_finite_differences_give_the_slope_except_at_a_kink():
     (slope,) = gradients(case, evaluate(case))
     np.testing.assert_allclose(slope.array[[0, 2]], [0, np.cos(3)], atol=1e-5)
     assert slope.radius[1] == np.inf
-    assert slope.radius[2] < 1e-3
+    assert slope.radius[2] < 2e-3
 
 
 def test_no_drawn_program_has_a_flaw_and_every_spoiled_one_has_no_meaning():

@@ -16,7 +16,7 @@ from tests.commands import assert_refused, run
 def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
     out = tmp_path / "résultats de nuit"
     aim = ["--ops", "cast*,negative", "--dtypes", "float64,float16", "--executors", "graph"]
-    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=25)
+    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=12)
     assert stderr.startswith("Testing TVM 0.19.0 (commit c4dc0c2) at /")
     (finding,) = findings(out)
     assert finding["title"] == "[Bug] cast from float64 to float16 gives wrong values"
@@ -24,7 +24,9 @@ def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
     assert finding["id"] in stdout
     assert "| graph | **fails** |" in assert_fit_to_file(out, finding)
 
-    assert "Resuming" in fuzz_until(out, *aim, programs=45)[1]
+    with Reader(out) as store:
+        programs = store.counters()["programs"]
+    assert "Resuming" in fuzz_until(out, *aim, programs=programs + 12)[1]
     assert [each["id"] for each in findings(out)] == [finding["id"]]
     assert "mismatch 1" in run("relayfuzz", "status", out).stdout
     assert finding["id"] in run("relayfuzz", "findings", out).stdout

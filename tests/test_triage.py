@@ -33,7 +33,9 @@ np.testing.assert_allclose(run(np.ones(3)).numpy(), 2)
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("night")
-    python = copy_of_tvm(folder / "tvm", FAULTY_COS.format(fault="pass", factor=" * tvm.tir.const(1.1, out_type.dtype)"))
+    python = copy_of_tvm(
+        folder / "tvm", FAULTY_COS.format(fault="pass", factor=" * tvm.tir.const(1.1, out_type.dtype)")
+    )
     options = ["--python", python, "--baseline", sys.executable, "--fail-on-new"]
     fuzz_until(folder / "out", *AIM, *options, findings=2, status=1)
     return folder / "out", python

@@ -16,6 +16,7 @@ def test_a_plugin_adds_an_operator_a_pass_and_a_target(tmp_path):
     vendor = shutil.copytree(EXAMPLES / "plugin", tmp_path / "vendor")
     out = tmp_path / "out"
     aim = ["--ops", "acme.*,floor,ceil", "--dtypes", "float32", "--executors", "graph", "--passes", "Drop*"]
+    aim += ["--opt-levels", "0"]
     fuzz_until(
         out,
         "--plugin",
@@ -23,7 +24,7 @@ def test_a_plugin_adds_an_operator_a_pass_and_a_target(tmp_path):
         *aim,
         "--features",
         "motifs",
-        findings=1,
+        titled="DropDoubleRounding",
         counted="compared acme.squared_difference",
     )
     finding = findings(out)[0]

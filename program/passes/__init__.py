@@ -56,6 +56,26 @@ _FAMILIES = (
     ("qnn.Legalize", "QnnLegalize"),
     ("FirstOrderGradient", "gradient"),
 )
+_STRUCTURAL = (
+    *(
+        "PrintAndParse",
+        "SaveAndLoad",
+        "ToANormalForm",
+        "ToBasicBlockNormalForm",
+        "ToGraphNormalForm",
+        "ToCPS",
+    ),
+    *("PartialEvaluate", "DeadCodeElimination", "Inline", "LambdaLift", "EtaExpand", "Defunctionalization"),
+    *(
+        "MergeComposite",
+        "AnnotateTarget",
+        "MergeCompilerRegions",
+        "PartitionGraph",
+        "PlanDevices",
+        "DivToMul",
+    ),
+    *("EliminateCommonSubexpr", "ToMixedPrecision", "FlexibleShapeDispatch", "DefuseOps"),
+)
 _EMPTY = Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1})
 
 
@@ -97,6 +117,11 @@ def missing_lowering(config: Config, program: Program) -> tuple[str, ...]:
 def pass_family(name: str | None) -> str | None:
     """Passes that run the same code share a family, so that their faults count once."""
     return next((family[0] for family in _FAMILIES if name in family), name)
+
+
+def ignores_operators(family: str) -> bool:
+    """Whether a pass has no code of its own for each operator. Of one that we do not know, it may have."""
+    return family.startswith("tir.") or family in _STRUCTURAL
 
 
 def traits_after(config: Config, program: Program) -> Trait | None:
