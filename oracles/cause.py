@@ -97,15 +97,15 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
     is_alike = _symptom(one) == _symptom(other) and not (
         one.signature.names_cause and other.signature.names_cause
     )
-    if not is_alike or one.blamed != other.blamed:
+    if not is_alike:
         return False
     first, second = one.trigger, other.trigger
     shared = first.peculiarities & second.peculiarities
-    if one.blamed is None:
-        # Either the operator is right on the debug executor, or the AOT executor alone mixes up its buffers.
-        return one.only_on == other.only_on == "aot" or bool(
-            shared and "debug" in one.spared and "debug" in other.spared
-        )
+    is_after_relay = all((each.blamed or "tir.").startswith("tir.") for each in (one, other))
+    if is_after_relay and shared and "debug" in one.spared and "debug" in other.spared:
+        return True  # the operators themselves are right, or the debug executor would fail too
+    if one.blamed is None or one.blamed != other.blamed:
+        return is_after_relay and one.only_on == other.only_on == "aot"  # it alone plans its buffers
     if first.fits_any_program or second.fits_any_program or (first.needs_scalar and second.needs_scalar):
         return True
     is_wrong = one.signature.kind == other.signature.kind == FailureKind.MISMATCH

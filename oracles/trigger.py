@@ -102,7 +102,7 @@ class Trigger:
             trait for traits in self.widened.nodes for trait in traits if not _ORDINARY.fullmatch(trait)
         )
         return {
-            re.sub(r"^(in|out) (?:(float|bfloat)\d+|(u?int\d+|unsigned))", _dtype_class, trait)
+            re.sub(r"^(in|out) (?:(float|bfloat)\d+|(u?int\d+|unsigned|bool))", _dtype_class, trait)
             for trait in traits
         }
 
