@@ -32,14 +32,25 @@ class StoreError(Exception):
 
 
 def check_usable(folder: Path) -> None:
-    """Refuse, without touching anything, a folder that holds something other than a campaign."""
+    """Refuse, without touching anything, a folder that holds anything but a campaign at rest."""
     try:
         if (folder / _DATABASE).exists():
             Reader(folder).close()
+            os.close(_lock(folder))
         elif folder.exists() and (entry := next(folder.iterdir(), None)):
             raise StoreError(f"{folder} holds other files, such as {entry.name}. Name a new or empty folder.")
     except OSError as error:
         raise StoreError(f"{folder} cannot be read: {error.strerror}.") from error
+
+
+def _lock(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        os.close(descriptor)
+        raise StoreError(f"Another campaign is running in {folder}.") from error
+    return descriptor
 
 
 class Reader:
@@ -135,11 +146,8 @@ class Writer(Reader):
         check_usable(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(folder, os.O_RDONLY)
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock = _lock(folder)
             (folder / _DATABASE).open("ab").close()
-        except BlockingIOError as error:
-            raise StoreError(f"Another campaign is running in {folder}.") from error
         except OSError as error:
             raise StoreError(f"{folder} cannot be written: {error.strerror}.") from error
         super().__init__(folder, "rw")

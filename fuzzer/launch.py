@@ -11,6 +11,7 @@ import signal
 import sqlite3
 import time
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,6 +90,10 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
         probed = jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins).result()
     except Unfit as error:
         raise EnvironmentFault(str(error)) from error
+    except BrokenExecutor as error:
+        raise EnvironmentFault(
+            "The first job was killed as it started, perhaps for lack of memory."
+        ) from error
     if probed.error:
         raise click.ClickException(f"The campaign could not start: {probed.error.splitlines()[-1]}")
     build, aim, notes = probed.value

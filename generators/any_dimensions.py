@@ -20,10 +20,11 @@ from program.types import TensorType, TupleType, Type, is_data, tensors
 
 # For these operators, a dimension of the result is `Any` just where it varies with an `Any` of an operand.
 # The first group takes `Any` in its first operand only, since TVM reads the sizes of weights as it compiles.
+# `nn.mirror_pad` is missing because TVM types its result as `Any + n`, which the next call then refuses.
 _DATA_ONLY = """
     all any argmax argmin max mean min prod sum cumprod cumsum sort argsort topk nn.softmax nn.log_softmax
     transpose expand_dims squeeze reshape nn.batch_flatten repeat tile split strided_slice reverse one_hot
-    layout_transform full_like ones_like zeros_like nn.pad nn.mirror_pad nn.dilate nn.bias_add nn.prelu
+    layout_transform full_like ones_like zeros_like nn.pad nn.dilate nn.bias_add nn.prelu
     nn.conv1d nn.conv2d nn.conv3d nn.conv1d_transpose nn.conv2d_transpose nn.avg_pool2d nn.max_pool2d
     nn.global_avg_pool2d nn.global_max_pool2d image.resize1d image.resize2d nn.batch_norm nn.layer_norm
     shape_of"""

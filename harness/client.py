@@ -27,6 +27,7 @@ from program.script import Phase, Script
 from program.serial import from_plain, storable
 
 LAUNCHER = Path(__file__).with_name("worker") / "launch.py"
+_MOST_KILLS = 2  # from outside, of a server that is still starting
 _TRACE_EVERY = 5  # of this many runs under coverage, one has its lines of Python traced too
 
 
@@ -103,12 +104,14 @@ class Worker:
     def build(self) -> Build:
         """Waits until the server is ready. Raises `BrokenToolchain`."""
         if self._build is None:
-            if wire.GREETING not in self._replies:
-                self._process.wait()
-                self._log.seek(0)
-                raise BrokenToolchain(
-                    _why_not(self.settings.python, self._log.read().decode(errors="replace"))
-                )
+            kills = 0
+            while wire.GREETING not in self._replies:
+                if self._process.wait() != -signal.SIGKILL or (kills := kills + 1) > _MOST_KILLS:
+                    self._log.seek(0)
+                    log = self._log.read().decode(errors="replace")
+                    raise BrokenToolchain(_why_not(self.settings.python, log))
+                self.close()
+                self._start()
             description = wire.read(self._replies)
             self._server = description.pop("pid")  # a wrapper script may stand between it and us
             self._build = Build(**from_plain(description))

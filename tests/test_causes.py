@@ -1,0 +1,65 @@
+"""Which wrong results count as one fault."""
+
+from dataclasses import replace
+
+import pytest
+
+from oracles.cause import Cause
+from oracles.signature import Signature
+from oracles.trigger import Trigger
+from program.case import OPT_LEVELS
+from tests.building import chain
+
+IMAGE = [[[[1, 2], [3, 4]]]]
+
+
+def wrong(step, dtype="float32", levels=OPT_LEVELS, executor="graph", **fields):
+    trigger = Trigger.of(chain(IMAGE, dtype, step), tuple((executor, level) for level in levels))
+    return Cause(Signature("mismatch", "values"), trigger, **fields)
+
+
+def resize(**attrs):
+    return "image.resize2d", {"size": (4, 4), **attrs}
+
+
+NEAREST, CORNERS = resize(method="nearest_neighbor", size=(2, 2)), resize(coordinate_transformation_mode="align_corners")
+AOT = {"executor": "aot", "struck": ("aot",), "spared": ("debug", "graph")}
+COMPILED = {"struck": ("graph", "vm"), "spared": ("debug",)}
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        (wrong(NEAREST, "int32", loses_precision=True), wrong(resize(), "float64", loses_precision=True)),
+        (wrong("argmax", "uint32"), wrong("argmin", "bool")),
+        (wrong("abs", **AOT), wrong("exp", **AOT)),
+        (wrong("exp", "bfloat16", **COMPILED), wrong("mean", "bfloat16", culprit="tir.BF16", **COMPILED)),
+        (wrong("abs", culprit="PrintAndParse"), wrong("exp", culprit="AnnotateSpans")),
+        (wrong("exp"), wrong("exp", "float16")),
+    ],
+)
+def test_one_cause(known, new):
+    assert known.explains(new)
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        (wrong(NEAREST), wrong(CORNERS)),
+        (wrong(NEAREST, "int32", loses_precision=True), wrong(NEAREST)),
+        (wrong("exp", "bfloat16"), wrong("exp")),
+        (wrong("exp", levels=[1]), wrong("exp", levels=[3])),
+        (wrong("abs", culprit="SimplifyExpr"), wrong("exp", culprit="SimplifyExpr")),
+        # It was met on the AOT executor, and the others have not been tried yet.
+        (wrong("abs", **AOT), wrong("exp", executor="aot")),
+    ],
+)
+def test_two_causes(known, new):
+    assert not known.explains(new)
+
+
+def test_a_fault_that_needs_an_export_is_not_the_operator_s_own():
+    plain = wrong("exp")
+    assert not plain.explains(
+        replace(plain, trigger=replace(plain.trigger, configs=(), extras=("exported",)))
+    )
