@@ -25,7 +25,7 @@ def transformed(case: Case, module: Program) -> Case:
 
 
 def without_steps(case: Case, examiner: Examiner) -> Case:
-    """The result of all the steps or all but the last, if that is an ordinary program and fails alike."""
+    """The result of as many steps as still leave an ordinary program that fails alike."""
     config = case.config
     if not config.steps:
         return case
@@ -34,8 +34,9 @@ def without_steps(case: Case, examiner: Examiner) -> Case:
     bare = case.configured(executor=executor, steps=(), sequential=False, targeted=False, checked=False)
     if is_legal(bare.config, case.program) and examiner.failure(bare):
         return bare
-    last = max((place for place, step in enumerate(config.steps) if step.name != "InferType"), default=0)
-    for count in filter(None, dict.fromkeys([len(config.steps) * bool(config.executor), last])):
+    for count in range(len(config.steps) - (config.executor is None), 0, -1):
+        if config.steps[count - 1].name == "InferType":
+            continue
         first = replace(config, steps=config.steps[:count], executor=None, checked=True)
         module = examiner.worker.run(case, first, lift="all").module
         if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):

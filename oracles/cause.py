@@ -66,7 +66,7 @@ class Cause:
             return False
         if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
             return old.families == other.families
-        if _share_machinery(self, new):
+        if _share_machinery(self, new) or _lack_one_dtype(self, new):
             return True
         if self.loses_precision or new.loses_precision:
             return self.loses_precision == new.loses_precision and not old.families.isdisjoint(other.families)
@@ -105,13 +105,25 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
     if is_after_relay and shared and "debug" in one.spared and "debug" in other.spared:
         return True  # the operators themselves are right, or the debug executor would fail too
     if one.blamed is None or one.blamed != other.blamed:
-        return is_after_relay and one.only_on == other.only_on == "aot"  # it alone plans its buffers
+        is_same_way = one.only_on == "aot" or one.signature == other.signature
+        return is_after_relay and is_same_way and one.only_on == other.only_on != ""
+    if one.signature.kind != other.signature.kind:
+        return False
     if first.fits_any_program or second.fits_any_program or (first.needs_scalar and second.needs_scalar):
         return True
-    is_wrong = one.signature.kind == other.signature.kind == FailureKind.MISMATCH
+    is_wrong = one.signature.kind == FailureKind.MISMATCH
     return ignores_operators(one.blamed) and (
-        is_wrong or bool(shared) or not first.peculiarities | second.peculiarities
+        is_wrong or bool(shared) or not (first.peculiarities and second.peculiarities)
     )
+
+
+def _lack_one_dtype(one: Cause, other: Cause) -> bool:
+    refusals = {(each.signature.kind, each.signature.check) for each in (one, other)}
+    shared = one.trigger.peculiarities & other.trigger.peculiarities
+    is_worded_alike = (
+        refusals == {(FailureKind.UNSUPPORTED, one.signature.check)} and " " in one.signature.check
+    )
+    return is_worded_alike and not shared.isdisjoint(("bfloat", "float", "integer"))
 
 
 def _brings_about(root: Cause, other: Cause) -> bool:

@@ -47,6 +47,8 @@ _REFUSAL = re.compile(
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
 _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
+_CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
+_NULL_CHECK = re.compile(r"Check failed: \(\w+\) is false:?")
 _LEADING_WORDS = 12
 
 
@@ -74,6 +76,7 @@ def sign(outcome: Outcome) -> Signature | None:
             check = f"{outcome.signal} {stable_text(last_words(outcome.log))}".strip()
             # A kernel has no name, and memory that it corrupts can bring down anything later.
             in_kernel = outcome.phase in (Phase.RUN, Phase.EXIT) and check == outcome.signal
+            in_kernel |= _CORRUPT_HEAP.search(outcome.log) is not None
             return Signature(FailureKind.CRASH, check, "" if in_kernel else _crash_site(outcome.stack), early)
         case Status.TIMEOUT:
             return Signature(FailureKind.HANG, early_phase=early)
@@ -92,6 +95,9 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
     # Where a pass spoiled the types, the checker's complaint depends on the program around the damage.
     if error.type == "DiagnosticError" and not early:
         return Signature(FailureKind.ERROR, error.type)
+    innermost = next(iter(_suspects(error.native)), "")
+    if not early and innermost.endswith("Rel") and _NULL_CHECK.fullmatch(error.message.strip()):
+        return Signature(FailureKind.ERROR, "a type relation is given no type")
     return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), _error_site(error), early)
 
 

@@ -22,7 +22,10 @@ def resize(**attrs):
     return "image.resize2d", {"size": (4, 4), **attrs}
 
 
-NEAREST, CORNERS = resize(method="nearest_neighbor", size=(2, 2)), resize(coordinate_transformation_mode="align_corners")
+NEAREST, CORNERS = (
+    resize(method="nearest_neighbor", size=(2, 2)),
+    resize(coordinate_transformation_mode="align_corners"),
+)
 AOT = {"executor": "aot", "struck": ("aot",), "spared": ("debug", "graph")}
 COMPILED = {"struck": ("graph", "vm"), "spared": ("debug",)}
 
@@ -48,6 +51,10 @@ def test_one_cause(known, new):
         (wrong(NEAREST), wrong(CORNERS)),
         (wrong(NEAREST, "int32", loses_precision=True), wrong(NEAREST)),
         (wrong("exp", "bfloat16"), wrong("exp")),
+        (
+            replace(wrong("copy", culprit="PrintAndParse"), signature=Signature("error", "DiagnosticError")),
+            wrong("exp", culprit="PrintAndParse"),
+        ),
         (wrong("exp", levels=[1]), wrong("exp", levels=[3])),
         (wrong("abs", culprit="SimplifyExpr"), wrong("exp", culprit="SimplifyExpr")),
         # It was met on the AOT executor, and the others have not been tried yet.

@@ -26,6 +26,7 @@ def test_each_config_gives_the_right_values(worker, executor, level):
     builder = Builder()
     case = builder.case(builder.call("subtract", builder.input([5, 7]), builder.input([1, 2])))
     bound = tuple(case.inputs)[level % 2 :][:level]
+    bound = bound[:1] if executor == "aot" else bound  # it crashes on a module that is all constant
     outcome = worker.run(case, Config(executor, level, bound, required=("ToANormalForm",)))
     np.testing.assert_array_equal(outcome.result, np.array([4, 5], "float32"), strict=True)
 
@@ -112,7 +113,7 @@ def test_doctor_says_what_it_found():
     result = run("relayfuzz", "doctor")
     assert result.returncode == 0
     assert result.stdout.startswith("TVM 0.19.0 (commit c4dc0c2) at /")
-    assert result.stdout.count("works") == 3
+    assert result.stdout.count("works") == len(EXECUTORS) + 1  # and export
 
 
 def test_a_chatty_wrapper_and_a_users_own_modules_do_no_harm(tmp_path):

@@ -14,7 +14,7 @@ from program.case import OPT_LEVELS, Case, Config, Step
 from program.choices import Choices
 from program.ir import Kind, Node, Program
 from program.operators.spec import Undefined
-from program.passes import is_legal, passes, probe, runnable, spec_of
+from program.passes import is_legal, missing_lowering, passes, probe, runnable, spec_of
 from program.passes.traits import Trait, traits_of
 from program.script import Phase
 from program.types import RefType, TensorType
@@ -139,6 +139,7 @@ def test_a_drawn_sequence_runs_its_pass_at_any_level(name):
     assert name in [step.name for step in config.steps]
     for level in OPT_LEVELS:
         leveled = replace(config, opt_level=level)
+        leveled = replace(leveled, required=config.required + missing_lowering(leveled, case.program))
         assert is_legal(leveled, case.program)
         assert not any(spec_of(step.name).is_skipped(leveled) for step in config.steps)
 
