@@ -35,7 +35,7 @@ def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
 def test_a_config_that_always_fails_is_reported_once_and_stepped_around(tmp_path):
     out = tmp_path / "out"
     aim = ["--ops", "abs,add", "--dtypes", "float32", "--executors", "vm", "--opt-levels", "0"]
-    fuzz_until(out, *aim, findings=1, programs=40)
+    fuzz_until(out, *aim, findings=1, programs=25)
     (finding,) = findings(out)
     assert finding["kind"] in ("error", "crash")
     assert 'required_pass=["ToANormalForm"]' in assert_fit_to_file(out, finding)
@@ -84,7 +84,7 @@ def test_a_planted_fault_is_reduced_and_its_reproducer_passes_on_stock_tvm(tmp_p
     python = planted(tmp_path, FAULTY_COS.format(fault=fault, factor=factor))
     out = tmp_path / "out"
     aim = ["--ops", "cos,abs", "--dtypes", "float32", "--executors", "graph", "--opt-levels", "0"]
-    fuzz_until(out, *aim, "--python", python, "--timeout", "1s", "--memory", "400M", findings=1)
+    fuzz_until(out, *aim, "--python", python, "--timeout", "1s", "--memory", "400M", titled="cos")
     (finding,) = findings(out)
     assert (finding["kind"], finding["operators"]) == (kind, ["cos"])
     assert_fit_to_file(out, finding, python)

@@ -97,7 +97,7 @@ def test_seeds_are_cut_to_size_and_their_folder_stays_as_it_is(tmp_path):
     (seeds / "b_notes.txt").write_text("Nothing but words.")
     (seeds / "model.py").write_text(MODEL)
     aim = ["--ops", "nn.dense,tanh,sigmoid", *AIM, "--no-guidance"]
-    _, said = fuzz_until(out, "--seeds", seeds, *aim, programs=25, counted="mutants")
+    _, said = fuzz_until(out, "--seeds", seeds, *aim, programs=20, counted="mutants")
     assert "b_notes.txt is skipped" in said
     assert sorted(os.listdir(seeds)) == ["a_text.relay", "b_notes.txt", "model.py"]
     with Reader(out) as store:

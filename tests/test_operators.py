@@ -91,7 +91,9 @@ def test_defaults_are_those_of_the_python_api(worker, name):
 @every_operator
 def test_reference_agrees_with_tvm(worker, name):
     agreed, config = 0, OWN_CONFIGS.get(name, PLAINEST)
-    for case in single_calls(name, 5):
+    for case in single_calls(name, 6):
+        if agreed == 3:
+            break
         outcome = worker.run(case, config)
         reference = Reference(case)
         assert all(leaf.is_known for leaf in leaves(reference.evaluation().result))

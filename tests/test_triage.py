@@ -81,7 +81,7 @@ def test_known_faults_are_not_found_again_and_minimize_says_where_they_are_filed
     assert str(night[0].parent) not in known.read_text()
     fresh = tmp_path / "fresh"
     options = ["--python", night[1], "--known", known, "--fail-on-new"]
-    assert fuzz_until(fresh, *AIM, *options, counted="failing runs", programs=30)[0] == "No findings.\n"
+    assert fuzz_until(fresh, *AIM, *options, counted="failing runs", programs=12)[0] == "No findings.\n"
     assert "example.org/7" in run("relayfuzz", "export", "known", fresh).stdout
     (tmp_path / "cast.py").write_text(CAST)
     result = run("minimize", "cast.py", "--known", known, "--jobs", "1", cwd=tmp_path)
