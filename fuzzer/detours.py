@@ -13,7 +13,9 @@ from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger, dataflow
 from program.case import Case, Config
 from program.choices import Choices
-from program.operators.spec import Undefined
+from program.ir import Program
+from program.operators import registry
+from program.operators.spec import Undefined, given
 from program.passes import is_legal
 from program.serial import storable
 
@@ -39,6 +41,9 @@ class Detour:
     workaround: Workaround | None
     exposures: int = 0  # runs that matched and went ahead
     hits: int = 0
+    # Reduction drops attributes, so a fault that needs one to be unset gets a trigger that fits every call.
+    # It is therefore trusted only where the attributes that may be unset are as in some run that has hit.
+    forms: tuple[tuple[str, ...], ...] = ((),)
 
     @property
     def hit_rate(self) -> float:
@@ -48,6 +53,18 @@ class Detour:
     @property
     def is_reliable(self) -> bool:
         return self.trigger is not None and self.hit_rate > 0.5
+
+    def form_in(self, program: Program, nodes: Sequence[int]) -> tuple[str, ...]:
+        """The attributes that the matched calls set, that may be unset, and that the trigger leaves open."""
+        if self.trigger is None or not self.trigger.families:
+            return ()
+        calls = (program.nodes[index] for index in nodes if program.nodes[index].name in registry())
+        optional = {
+            name for c in calls for name in given(c.attrs) if registry()[c.name].defaults.get(name, 0) is None
+        }
+        return tuple(
+            sorted(optional - {trait.partition("=")[0] for traits in self.trigger.nodes for trait in traits})
+        )
 
     def covers(self, signature: Signature) -> bool:
         """Whether a run that matches the trigger and fails like this has hit the finding."""
@@ -94,7 +111,13 @@ def step_around(case: Case, config: Config, detours: Sequence[Detour], choices: 
     subject = None
     with contextlib.suppress(Undefined):
         for _ in range(_MOST_CUTS):
-            position, nodes = next(matching(case, case.config, avoided), (None, []))
+            found = matching(case, case.config, avoided)
+            trusted = (
+                (at, nodes)
+                for at, nodes in found
+                if avoided[at].form_in(case.program, nodes) in avoided[at].forms
+            )
+            position, nodes = next(trusted, (None, []))
             if position is None:
                 is_sound = subject is None or Subject(case).evaluation.is_defined
                 return case if is_sound and is_legal(case.config, case.program) else None

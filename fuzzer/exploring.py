@@ -39,6 +39,7 @@ class Exploration:
     exposed: list[int] = field(default_factory=list)  # a detour's position, for each run that it let through
     suspect: Suspect | None = None
     recognised: list[int] = field(default_factory=list)  # the detours that matched the failing run
+    forms: dict[int, tuple[str, ...]] = field(default_factory=dict)  # in which detours matched the last run
     named_operator: str = ""  # the operator that the error's message names
     failing_seconds: float = 0
     complaint: str = ""  # TVM refused our program, which is our own fault
@@ -97,7 +98,9 @@ class _Explorer:
             return
         config, began = case.config, time.monotonic()
         matched = dict(matching(case, config, self.detours))
-        self.done.exposed += [*matched, *_blanket_exposures(config, self.detours)]
+        forms = self.done.forms = {at: self.detours[at].form_in(case.program, matched[at]) for at in matched}
+        self.done.exposed += [at for at, form in forms.items() if form in self.detours[at].forms]
+        self.done.exposed += _blanket_exposures(config, self.detours)
         self.tally["runs"] += 1
         if config.executor is None:
             outcome = self._apply_passes(case)

@@ -35,7 +35,7 @@ class Recognizer:
         # one family of operators.
         cured = {d.trigger.families for d in self.detours if d.trigger and d.workaround == cause.workaround}
         for detour in self.detours:
-            if detour.trigger is None and len(cured) > 1:
+            if detour.trigger is None and len(cured) > 1 and trigger.configs:
                 detour.workaround = detour.workaround or cause.workaround
         return new
 

@@ -151,6 +151,10 @@ class Ledger:
         self.counters["failing runs"] += 1
         signature = suspect.signature
         detours = [self.detours[position] for position in done.recognised]
+        for position, detour in zip(done.recognised, detours, strict=True):
+            if done.forms[position] not in detour.forms:
+                detour.forms += (done.forms[position],)
+                detour.exposures += 1
         if signature.kind == FailureKind.MISMATCH and not any(detour.is_reliable for detour in detours):
             for detour in detours:  # it may be another fault, which only a reduction can tell
                 detour.hits += 1

@@ -1,13 +1,15 @@
-"""Which wrong results count as one fault."""
+"""Which failures count as one fault, and which programs are kept from it."""
 
 from dataclasses import replace
 
 import pytest
 
+from fuzzer.detours import Detour, step_around
 from oracles.cause import Cause
 from oracles.signature import Signature
 from oracles.trigger import Trigger
-from program.case import OPT_LEVELS
+from program.case import OPT_LEVELS, Config
+from program.choices import Choices
 from tests.building import chain
 
 IMAGE = [[[[1, 2], [3, 4]]]]
@@ -70,3 +72,15 @@ def test_a_fault_that_needs_an_export_is_not_the_operator_s_own():
     assert not plain.explains(
         replace(plain, trigger=replace(plain.trigger, configs=(), extras=("exported",)))
     )
+
+
+def test_a_trigger_is_not_trusted_on_a_call_that_sets_what_its_own_left_unset():
+    def sum_of(**attrs):
+        return chain(IMAGE, "float32", ("sum", attrs))
+
+    detour = Detour("found", Signature("error"), Trigger.of(sum_of(), (("graph", 2),)), None)
+    always = Choices(lambda lowest, _: lowest)
+    assert step_around(sum_of(keepdims=True), Config(), [detour], always) is None
+    assert step_around(sum_of(axis=(0,)), Config(), [detour], always)
+    detour.forms += (("axis",),)
+    assert step_around(sum_of(axis=(0,)), Config(), [detour], always) is None
