@@ -8,8 +8,9 @@ OUT ?= relayfuzz-out
 fuzz: .venv/installed
 	$(BIN)/relayfuzz fuzz --time $(TIME) --out $(OUT)
 
+# One worker more than there are cores, since some tests wait for time-outs.
 test: lint
-	$(BIN)/pytest -q -n auto --dist loadgroup
+	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist loadgroup
 
 lint: .venv/installed
 	$(BIN)/ruff check .

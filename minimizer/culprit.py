@@ -84,6 +84,8 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
     suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
+    if inside and inside in suspects and _cures(examiner, case, config, Workaround((inside,))):
+        return inside, Workaround((inside,))
     if examiner.works_at_all(config):
         suspects = [name for name in suspects if examiner.works_at_all(Workaround((name,)).apply(config))]
     # Mostly no pass is to blame, and one build without them all shows that.

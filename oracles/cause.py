@@ -140,7 +140,8 @@ def _brings_about(root: Cause, other: Cause) -> bool:
             return is_inside or (same_families and root.blamed == other.blamed)
         if not other.trigger.levels <= root.trigger.levels:
             return False
-        return is_inside or (same_families and bool(root.trigger.peculiarities & other.trigger.peculiarities))
+        needs, other_needs = root.trigger.peculiarities, other.trigger.peculiarities
+        return is_inside or (same_families and (needs == other_needs or not needs.isdisjoint(other_needs)))
     # Under another config the program fails just as `root` does, so its further calls only pass that on.
     if is_inside and root.signature in other.companions and not other.workaround:
         return True

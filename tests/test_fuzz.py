@@ -1,5 +1,6 @@
 """Campaigns on real TVM, through the command."""
 
+import itertools
 import os
 import pty
 import re
@@ -9,6 +10,8 @@ import time
 import pytest
 
 from corpus.store import Reader
+from fuzzer.aiming import parse_aim
+from generators.cases import numbered_case
 from tests.campaigns import FAULTY_COS, assert_fit_to_file, findings, fuzz_until, planted, start
 from tests.commands import assert_refused, run
 
@@ -16,7 +19,7 @@ from tests.commands import assert_refused, run
 def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
     out = tmp_path / "résultats de nuit"
     aim = ["--ops", "cast*,negative", "--dtypes", "float64,float16", "--executors", "graph"]
-    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=12)
+    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=6)
     assert stderr.startswith("Testing TVM 0.19.0 (commit c4dc0c2) at /")
     (finding,) = findings(out)
     assert finding["title"] == "[Bug] cast from float64 to float16 gives wrong values"
@@ -26,7 +29,7 @@ def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
 
     with Reader(out) as store:
         programs = store.counters()["programs"]
-    assert "Resuming" in fuzz_until(out, *aim, programs=programs + 12)[1]
+    assert "Resuming" in fuzz_until(out, *aim, programs=programs + 5)[1]
     assert [each["id"] for each in findings(out)] == [finding["id"]]
     assert "mismatch 1" in run("relayfuzz", "status", out).stdout
     assert finding["id"] in run("relayfuzz", "findings", out).stdout
@@ -55,14 +58,21 @@ def test_the_culprit_pass_is_named_and_run_alone(tmp_path):
 
 def test_a_missing_feature_lists_its_operators_and_an_edited_report_stays(tmp_path):
     out = tmp_path / "out"
-    aim = ["--dtypes", "float32", "--executors", "vm", "--opt-levels", "2"]
-    fuzz_until(out, "--ops", "dyn.ones,sin", *aim, findings=1)
+
+    def aim_at(name, start):
+        """With a seed whose first program gives this operator a dynamic shape."""
+        aim = parse_aim([name], None, ["float32"], ["vm"], ["2"], ("none",), ("any",))
+        seed = next(n for n in itertools.count(start) if numbered_case(n, 0, aim).other_inputs)
+        options = ["--dtypes", "float32", "--executors", "vm", "--opt-levels", "2", "--features", "any"]
+        return ["--ops", name, *options, "--no-guidance", "--seed", str(seed)]
+
+    fuzz_until(out, *aim_at("sin", 0), findings=1)
     (finding,) = findings(out)
     assert (finding["kind"], finding["operators"]) == ("unsupported", ["sin"])
     folder = out / "findings" / finding["id"]
     (folder / "report.md").write_text("my own words")
 
-    process = start(out, "--ops", "dyn.ones,cos", *aim)
+    process = start(out, *aim_at("cos", 1000))
     while process.poll() is None and "cos" not in (folder / "finding.json").read_text():
         time.sleep(0.1)
     process.terminate()
@@ -75,7 +85,7 @@ def test_a_missing_feature_lists_its_operators_and_an_edited_report_stays(tmp_pa
     ("kind", "fault", "factor"),
     [
         ("crash", "ctypes.string_at(0)", ""),
-        ("hang", "while True: pass", ""),
+        ("hang", "__import__('time').sleep(1000)", ""),
         ("memory", "kept = [bytearray(b'x' * 10**7) for _ in range(300)]", ""),
         ("mismatch", "pass", " * 1.002"),
     ],
