@@ -17,6 +17,7 @@ from program.passes import is_legal, passes
 
 # These run other passes, check their work or lower every operator, so a failure inside them blames nobody.
 _BYSTANDERS = ("sequential", "InferType", "LowerTE", "LowerTensorExpr", "LabelOps")
+_LIKELIEST = 5  # suspects that are tried one by one before all are tried together
 
 
 class Cell(StrEnum):
@@ -84,8 +85,10 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
     suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
-    if inside and inside in suspects and _cures(examiner, case, config, Workaround((inside,))):
-        return inside, Workaround((inside,))
+    likeliest = [name for name in suspects[:_LIKELIEST] if name == inside or not name.startswith("tir.")]
+    for name in likeliest:
+        if _cures(examiner, case, config, Workaround((name,))):
+            return name, Workaround((name,))
     if examiner.works_at_all(config):
         suspects = [name for name in suspects if examiner.works_at_all(Workaround((name,)).apply(config))]
     # Mostly no pass is to blame, and one build without them all shows that.
