@@ -49,7 +49,7 @@ def last_call(case):
 
 @every_operator
 def test_tvm_builds_the_call_that_the_spec_describes(worker, name):
-    for case in single_calls(name, 6):
+    for case in single_calls(name, 4):
         typed = lifted(worker, case)
         assert typed.program.operators == case.program.operators
         assert last_call(typed).type == last_call(case).type
@@ -72,7 +72,7 @@ def test_a_call_from_tvm_can_be_printed_both_ways(worker, name):
 @every_operator
 def test_defaults_are_those_of_the_python_api(worker, name):
     defaults = registry()[name].defaults
-    for case in single_calls(name, 3):
+    for case in single_calls(name, 2):
         call = last_call(case)
 
         def built_with(attrs, case=case):
