@@ -43,6 +43,12 @@ def check_usable(folder: Path) -> None:
         raise StoreError(f"{folder} cannot be read: {error.strerror}.") from error
 
 
+def counted(counters: Mapping[str, float], prefix: str) -> dict[str, float]:
+    """The counters whose first word is `prefix`, such as `seconds`, by the rest of their names."""
+    start = f"{prefix} "
+    return {name.removeprefix(start): value for name, value in counters.items() if name.startswith(start)}
+
+
 def _lock(folder: Path) -> int:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from corpus.folders import write_files
-from corpus.store import Reader
+from corpus.store import Reader, counted
 from fuzzer.triage import distinct
 from program.types import TensorType, Type
 
@@ -45,11 +45,6 @@ def _spelled(type_: Type | None) -> str:
 def write_dashboard(store: Reader) -> None:
     counters, cards = store.counters(), store.cards()
 
-    def counted(prefix: str) -> dict[str, float]:
-        return {
-            name.removeprefix(prefix): value for name, value in counters.items() if name.startswith(prefix)
-        }
-
     findings = [
         {
             **{name: entry.summary[name] for name in ("id", "kind", "culprit", "operators")},
@@ -64,9 +59,9 @@ def write_dashboard(store: Reader) -> None:
         "programs": counters.get("programs", 0),
         "pending": store.count_pending(),
         "history": store.history(),
-        "seconds": counted("seconds "),
-        "operators": dict.fromkeys(store.fact("operators") or (), 0) | counted("compared "),
-        "passes": dict.fromkeys(store.fact("passes") or (), 0) | counted("fired "),
+        "seconds": counted(counters, "seconds"),
+        "operators": dict.fromkeys(store.fact("operators") or (), 0) | counted(counters, "compared"),
+        "passes": dict.fromkeys(store.fact("passes") or (), 0) | counted(counters, "fired"),
         "findings": findings,
     }
     write_files(store.folder, {"index.html": _template().render(data=data).encode()})

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from corpus.store import Writer
+from corpus.store import Writer, counted
 from fuzzer.dashboard import card
 from fuzzer.detours import Detour
 from fuzzer.exploring import Exploration
@@ -58,7 +58,7 @@ class Ledger:
 
     @property
     def seconds(self) -> float:
-        return sum(value for name, value in self.counters.items() if name.startswith("seconds"))
+        return sum(counted(self.counters, "seconds").values())
 
     def unchecked(self) -> list[str]:
         """The findings that have not been tried on these builds."""

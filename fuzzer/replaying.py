@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from corpus.store import Reader
+from corpus.store import Reader, counted
 from fuzzer.exploring import SUSPICIOUSLY_SLOW
 from fuzzer.jobs import Jobs, job_settings
 from fuzzer.machine import default_jobs
@@ -70,9 +70,7 @@ def _replay_findings(store: Reader, pool: Jobs) -> None:
 
 def _replay_corpus(store: Reader, pool: Jobs) -> None:
     numbers = store.case_numbers()
-    allowed = (
-        sum(value for name, value in store.counters().items() if name.startswith("seconds")) / pool.count
-    )
+    allowed = sum(counted(store.counters(), "seconds").values()) / pool.count
     statuses = [
         status for _, status in _each(pool, rerun, map(store.case, numbers), time.monotonic() + allowed)
     ]

@@ -101,7 +101,7 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         everything = Workaround((*suspects, *stand_ins)).apply(config)
         if not stand_ins or examiner.is_same(examiner.examine(case, everything)):
             suspects = []
-    for name in suspects:
+    for name in (name for name in suspects if stand_ins or name not in likeliest):
         workaround = Workaround(disabled=(name, *stand_ins))
         if _cures(examiner, case, config, workaround):
             return name, workaround

@@ -30,6 +30,7 @@ def open_campaign(folder: Path) -> Reader:
 @folder_argument
 def status(folder: Path) -> None:
     """Say how far a campaign has got, and where its time went."""
+    from corpus.store import counted
     from fuzzer.display import clock
     from fuzzer.triage import distinct
 
@@ -38,19 +39,17 @@ def status(folder: Path) -> None:
         kinds = collections.Counter(entry.summary["kind"] for entry in distinct(store))
         rows = {"Testing": store.fact("tvm"), "Seed": store.fact("seed")}
         pending, kept = store.count_pending(), len(store.case_numbers())
-    seconds = {
-        name.removeprefix("seconds "): value for name, value in counters.items() if name.startswith("seconds")
-    }
+    seconds = counted(counters, "seconds")
     total = sum(seconds.values())
     programs, runs, calls = (f"{counters[name]:,.0f}" for name in ("programs", "runs", "calls"))
     by_kind = ", ".join(f"{kind} {count}" for kind, count in kinds.items())
     shares = (f"{value / (total or 1):.1%} {name}" for name, value in sorted(seconds.items()))
-    fired = sum(name.startswith("fired ") and count > 0 for name, count in counters.items())
+    fired = sum(count > 0 for count in counted(counters, "fired").values())
     rows |= {
         "Programs": f"{programs}, in {runs} runs of {calls} calls",
         "Compared": f"{counters['comparisons']:,.0f} results, "
         f"{counters['inconclusive comparisons'] / (counters['comparisons'] or 1):.1%} inconclusively; "
-        f"{sum(name.startswith('compared ') for name in counters)} operators; "
+        f"{len(counted(counters, 'compared'))} operators; "
         f"{fired} passes changed a program",
         "Coverage": f"{counters['points']:,.0f} blocks and lines, by {kept:,} kept cases"
         if kept
