@@ -8,6 +8,7 @@ import os
 from dataclasses import dataclass
 
 from harness.client import Build
+from harness.worker.coverage import FOREIGN_BREAKPOINTS
 
 
 @dataclass(frozen=True)
@@ -40,4 +41,5 @@ def _files(build: Build) -> list[str]:
             name for name in subfolders if name not in ("__pycache__", "src", "3rdparty", "include")
         ]
         found += [os.path.join(folder, name) for name in names if name.endswith(".py")]
-    return [build.library, *sorted(found)]
+    # A coverage tool may keep its breakpoints in the library's file, and take them out as they are hit.
+    return [build.library] * (build.unguided != FOREIGN_BREAKPOINTS) + sorted(found)

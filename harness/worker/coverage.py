@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+FOREIGN_BREAKPOINTS = "another tool is using breakpoints in this process"
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _INT3 = 0xCC
 _SA_SIGINFO, _SA_NODEFER = 4, 0x40000000
@@ -42,7 +43,7 @@ def obstacle(library: str) -> str:
     present = _Action()
     _LIBC.sigaction(signal.SIGTRAP, None, ctypes.byref(present))
     if present.handler:
-        return "another tool is using breakpoints in this process"
+        return FOREIGN_BREAKPOINTS
     try:
         start, size, _ = _code_of(library)
         _protect(start, size, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
