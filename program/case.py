@@ -26,6 +26,7 @@ class Step:
     # An expression. A pass is applied to `mod`; otherwise it reads `mod` and gives the next module.
     source: str
     is_pass: bool = True
+    is_statement: bool = False  # the source is whole lines instead, which may assign to `mod`
 
     @staticmethod
     def builtin(name: str) -> Step:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import textwrap
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
@@ -144,7 +145,7 @@ def _context(config: Config) -> str:
 
 
 def _within(config: Config, body: list[str]) -> list[str]:
-    return [f"with {_context(config)}:", *(f"    {line}".rstrip() for line in body)] if body else []
+    return [f"with {_context(config)}:", textwrap.indent("\n".join(body), "    ")] if body else []
 
 
 def statements(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -155,7 +156,8 @@ def statements(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
             listed = ", ".join(step.source for step in steps)
             yield tuple(step.name for step in steps), f"mod = tvm.transform.Sequential([{listed}])(mod)"
         else:
-            yield from (((step.name,), f"mod = {step.source}{'(mod)' * are_passes}") for step in steps)
+            for step in steps:
+                yield (step.name,), "mod = " * (not step.is_statement) + step.source + "(mod)" * are_passes
 
 
 def _type_check(config: Config) -> list[str]:

@@ -51,7 +51,7 @@ def drop_options(subject: Subject) -> Iterator[Case]:
     """`FuseOps(fuse_opt_level=2)` becomes `FuseOps()`."""
     steps = subject.case.config.steps
     for place, step in enumerate(steps):
-        call = ast.parse(step.source, mode="eval").body
+        call = None if step.is_statement else ast.parse(step.source, mode="eval").body
         if step.name in passes() and isinstance(call, ast.Call):
             parts = [ast.get_source_segment(step.source, each) or "" for each in (*call.args, *call.keywords)]
             for dropped in chunks(parts[len(call.args) :]):

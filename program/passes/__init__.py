@@ -194,5 +194,5 @@ def probe(name: str) -> tuple[Step, ...]:
 
 def _plainest(spec: Pass) -> Step:
     if spec.probe:
-        return Step(spec.name, spec.probe, spec.is_pass)
+        return Step(spec.name, spec.probe, spec.is_pass, spec.is_statement)
     return spec.step(Choices(lambda lowest, _: lowest), _EMPTY)

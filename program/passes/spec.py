@@ -31,6 +31,7 @@ class Pass:
     # program gives the pass nothing to do. The default is `relay.transform.<name>()`.
     draw: Draw | str | None = None
     is_pass: bool = True  # as in `Step`
+    is_statement: bool = False  # likewise
     weight: int = 2  # how often it is drawn
     changes: bool = True  # False where the module that comes out should be structurally the same
     keeps_type: bool = True  # False where `main` may get another type
@@ -43,6 +44,7 @@ class Pass:
 
     needs_target: bool = False
     elementwise_only: bool = False  # tells the generator which programs `suits` will take
+    reads_attributes: bool = False  # of any call by itself, so what it needs is many different operators
     needs: Trait = Trait.NONE
     refuses: Trait = Trait.NONE
     accepts: Trait = Trait.NONE  # of the `SPECIAL` traits, which are otherwise refused
@@ -64,7 +66,7 @@ class Pass:
 
     def step(self, choices: Choices, program: Program) -> Step:
         source = self.draw(choices, program) if callable(self.draw) else self.draw
-        return Step(self.name, source or transform(self.name), self.is_pass)
+        return Step(self.name, source or transform(self.name), self.is_pass, self.is_statement)
 
     def obstacles(self, traits: Trait) -> Trait:
         """What such a module has and must not, or lacks and must have."""
