@@ -3,13 +3,21 @@ BIN := .venv/bin
 TIME ?= 2m
 OUT ?= relayfuzz-out
 
-.PHONY: fuzz test lint
+# Container images often set this, and each of a campaign's processes would then compile us anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: fuzz test setup lint pytest
 
 fuzz: .venv/installed
 	$(BIN)/relayfuzz fuzz --time $(TIME) --out $(OUT)
 
+test:
+	$(MAKE) --no-print-directory --jobs 3 lint pytest
+
+setup: .venv/installed .venv/toolchains/made
+
 # One worker more than there are cores, since some tests wait for time-outs.
-test: lint
+pytest: setup
 	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist loadgroup
 
 lint: .venv/installed
@@ -21,4 +29,9 @@ lint: .venv/installed
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
+
+# This needs only the standard library, so it does not wait for the install.
+.venv/toolchains/made: harness/toolchains.py tests/toolchains.py
+	$(PYTHON) -m tests.toolchains
 	touch $@

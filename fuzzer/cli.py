@@ -11,6 +11,7 @@ from fuzzer.commands.minimize import minimize
 from fuzzer.commands.operators import operators
 from fuzzer.commands.replay import replay
 from fuzzer.commands.results import findings, status
+from fuzzer.commands.toolchain import toolchain
 from fuzzer.commands.triage import issue, mark, show
 
 
@@ -29,6 +30,7 @@ from fuzzer.commands.triage import issue, mark, show
         explain,
         operators,
         doctor,
+        toolchain,
     ],
     context_settings={"max_content_width": 100},
 )

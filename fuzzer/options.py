@@ -9,6 +9,9 @@ from typing import Any
 
 import click
 
+from harness.interpreters import interpreter_for
+from harness.toolchains import ToolchainError
+
 
 class Refusal(click.ClickException):
     """The command was given something that it cannot use."""
@@ -56,6 +59,19 @@ class Listed(click.ParamType):
         return words
 
 
+class Interpreter(click.ParamType):
+    """A Python, a wrapper script, a toolchain's name, or the folder of an environment or a source build."""
+
+    name = "interpreter"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return interpreter_for(str(value))
+        except (ToolchainError, OSError) as error:
+            raise EnvironmentFault(str(error)) from error
+
+
+INTERPRETER = Interpreter()
 DURATION = Quantity("duration", {"s": 1, "": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}, "90s, 10m or 8h")
 _BYTES = {
     prefix + suffix: 1 << shift for prefix, shift in (("m", 20), ("g", 30)) for suffix in ("", "b", "ib")
@@ -65,10 +81,11 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 python_option = click.option(
     "--python",
+    type=INTERPRETER,
     metavar="PY",
     envvar="RELAYFUZZ_PYTHON",
     default=sys.executable,
-    help="An interpreter that can import the TVM to test, or a wrapper script around one.  "
+    help="The TVM to test: a toolchain's name, an interpreter, a wrapper script or a source tree.  "
     "[default: RELAYFUZZ_PYTHON, or the TVM that came with relayfuzz]",
 )
 plugin_option = click.option(

@@ -45,7 +45,9 @@ from fuzzer.options import DURATION, FOLDER, Listed
 )
 @options.plugin_option
 @options.known_option
-@click.option("--baseline", metavar="PY", help="Say which findings pass on this interpreter's TVM.")
+@click.option(
+    "--baseline", type=options.INTERPRETER, metavar="PY", help="Say which findings pass on this TVM."
+)
 @click.option(
     "--fail-on-new", is_flag=True, help="Exit 1 if this run has a new finding. With --baseline, a regression."
 )
