@@ -11,11 +11,14 @@ _SHARE = 0.15
 BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     "relay.FuseOps.max_depth": (1, 2, 3),
     "relay.remove_standalone_reshapes.enable": (False,),
+    "tir.debug_keep_trivial_loop": (True,),
+    "tir.disable_assert": (True,),
     "tir.disable_storage_rewrite": (True,),
     "tir.disable_vectorize": (True,),
     "tir.enable_equiv_terms_in_cse_tir": (True,),
     "tir.instrument_bound_checkers": (True,),
     "tir.noalias": (False,),
+    "tir.HoistIfThenElse": ({"support_block_scope_hosting": True},),
     "tir.LoopPartition": ({"partition_const_loop": True},),
     "tir.RemoveNoOp": ({"use_dataflow_analysis": True},),
     "tir.Simplify": (
@@ -25,10 +28,17 @@ BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     ),
     "tir.UnrollLoop": ({"auto_max_step": 16}, {"auto_max_extent": 4}, {"explicit_unroll": False}),
 }
+# The unified static memory planner, which only the aot executor heeds.
+_PLANNER, _ALGORITHM = "tir.usmp.enable", "tir.usmp.algorithm"
+_ALGORITHMS = ("greedy_by_size", "greedy_by_conflicts", "hill_climb")
 
 
-def draw_build_options(choices: Choices, known: Collection[str]) -> tuple[tuple[str, Any], ...]:
+def draw_build_options(
+    choices: Choices, known: Collection[str], executor: str
+) -> tuple[tuple[str, Any], ...]:
     """Mostly none. `known` names those that the TVM under test has."""
+    if executor == "aot" and _ALGORITHM in known and choices.chance(0.5):
+        return (_PLANNER, True), (_ALGORITHM, choices.pick(_ALGORITHMS))
     names = [name for name in BUILD_OPTIONS if name in known]
     if not names or not choices.chance(_SHARE):
         return ()

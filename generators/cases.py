@@ -115,7 +115,7 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     exported = "export" in aim.features and executor in ("graph", "vm") and choices.chance(0.08)
     # The debug executor would build everything again.
     twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
-    options = draw_build_options(choices, aim.build_options)
+    options = draw_build_options(choices, aim.build_options, executor)
     return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
 
 
@@ -126,7 +126,11 @@ def _for_passes(choices: Choices, aim: Aim) -> Case:
     vocabulary = replace(aim.vocabulary, steering=replace(aim.vocabulary.steering, seen=None))
     for _ in range(_TRIES // 4):
         with contextlib.suppress(Undefined):
-            return _with_passes(choices, draw_program(choices, vocabulary_for(name, vocabulary)), name, aim)
+            if passes()[name].reads_attributes and choices.chance(0.7):
+                case = draw_sweep(choices, vocabulary, vocabulary.max_calls)
+            else:
+                case = draw_program(choices, vocabulary_for(name, vocabulary))
+            return _with_passes(choices, case, name, aim)
     raise Undefined(f"no program suits {name}")
 
 

@@ -57,9 +57,9 @@ def draw_program(choices: Choices, vocabulary: Vocabulary) -> Case:
     return _Module(choices, vocabulary).draw()
 
 
-def draw_sweep(choices: Choices, vocabulary: Vocabulary) -> Case:
+def draw_sweep(choices: Choices, vocabulary: Vocabulary, calls: int = _SWEPT_CALLS) -> Case:
     """A few calls, each of them an output. Every operator gets its turn, whatever rewrites want."""
-    return _Module(choices, vocabulary).sweep()
+    return _Module(choices, vocabulary).sweep(calls)
 
 
 class _Module:
@@ -115,13 +115,13 @@ class _Module:
         case = self._finished(scope)
         return with_other_sizes(self.choices, case) if self.has_any else case
 
-    def sweep(self) -> Case:
+    def sweep(self, calls: int) -> Case:
         scope = Scope(self.editor, self.choices, self.vocabulary.dtypes)
         steering = self.vocabulary.steering
         specs = {spec.name: steering.turns(spec.name, spec.weight) for spec in self.vocabulary.specs}
         spent = 0.0
         added: list[int] = []
-        while spent < _SWEPT_CALLS and len(added) < self.vocabulary.max_calls:
+        while spent < calls and len(added) < self.vocabulary.max_calls:
             spec = registry()[self.choices.weighted(specs)]
             spent += max(steering.costs.get(spec.name, 1), 0.6)
             # An operand of run-time shape would mostly meet a missing shape function.

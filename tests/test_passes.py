@@ -107,6 +107,13 @@ def test_dispatch_takes_only_what_works_at_any_size():
     assert not is_legal(config, program_of(X, call("reverse", 0, axis=0)))
 
 
+def test_no_executor_gets_a_module_whose_values_nothing_fixes():
+    config = Config(None, steps=probe("quantize"))
+    assert is_legal(config, SUM)
+    assert runnable(config, SUM, "graph") is None
+    assert not is_legal(config, program_of(X, call("nn.dense", 0, 0)))  # its weight is no constant
+
+
 def test_a_step_of_a_vendor_is_legal():
     assert is_legal(Config("graph", steps=(Step("Theirs", "theirs.Rewrite()"),)), SUM)
 
@@ -135,7 +142,7 @@ def drawn(name, executor):
 
 @pytest.mark.parametrize("name", passes())
 def test_a_drawn_sequence_runs_its_pass_at_any_level(name):
-    case, config = drawn(name, "debug")
+    case, config = drawn(name, None if Trait.UNJUDGED in passes()[name].adds else "debug")
     assert name in [step.name for step in config.steps]
     for level in OPT_LEVELS:
         leveled = replace(config, opt_level=level)

@@ -3,36 +3,38 @@
 from __future__ import annotations
 
 from program.choices import Choices
-from program.ir import Kind, Program
+from program.ir import Program
 from program.operators.spec import literal, require
+from program.passes.patterns import draw_table
 from program.passes.spec import REWRITES, Pass, transform, with_options
-from program.passes.traits import FUNCTIONAL, Trait
+from program.passes.traits import FUNCTIONAL, WITHOUT_PATTERN, Trait
 
 _COMPILER = "toy"
-_PATTERNS = "relay.dataflow_pattern"
 # A cut between such a call and its field 0 would leave the other fields in use.
 _UNSUITED = FUNCTIONAL | Trait.TRAINING_OUTPUTS
 _OFFLOADED = Trait.PARTITIONS | Trait.COMPOSITES
 
 
-def _pattern(choices: Choices, program: Program, index: int, depth: int) -> str:
-    node = program.nodes[index]
-    if node.kind is Kind.CONST and choices.chance(0.5):
-        return f"{_PATTERNS}.is_constant()"
-    if node.kind is not Kind.CALL or depth == 0:
-        return f"{_PATTERNS}.wildcard()"
-    operands = (_pattern(choices, program, arg, choices.integer(0, depth - 1)) for arg in node.args)
-    return f"{_PATTERNS}.is_op({literal(node.name)})({', '.join(operands)})"
-
-
 def _draw_composites(choices: Choices, program: Program) -> str:
-    require(bool(program.calls), "there is no call to match")
-    roots = choices.shuffled(program.calls)[: choices.integer(1, 2)]
-    table = (
-        f'("{_COMPILER}.pattern{number}", {_pattern(choices, program, root, depth=3)})'
-        for number, root in enumerate(roots)
+    return transform("MergeComposite", draw_table(choices, program, _COMPILER))
+
+
+def _collage(table: str, depth: int, cost: int) -> str:
+    """Collage needs a compiler that is a kind of target, and TVM's example is one."""
+    depths = {"relay.collage.tvm_max_depth": depth, "relay.collage.byoc_max_depth": depth}
+    return (
+        f'relay.op.contrib.register_pattern_table("example_target_hook", lambda: {table})\n'
+        f"with tvm.transform.PassContext(config={literal(depths)}) as context:\n"
+        '    targets = [tvm.target.Target("llvm"), tvm.target.Target("example_target_hook")]\n'
+        "    compilation = tvm.target.make_compilation_config(context, targets)\n"
+        f'    costs = relay.collage.MockCostEstimator({{"llvm": 2, "example_target_hook": {cost}}})\n'
+        "    mod = relay.transform.CollagePartition(compilation, costs)(mod)"
     )
-    return transform("MergeComposite", f"[{', '.join(table)}]")
+
+
+def _draw_collage(choices: Choices, program: Program) -> str:
+    table = draw_table(choices, program, "example_target_hook")
+    return _collage(table, choices.integer(1, 4), choices.pick((1, 1, 3)))
 
 
 def _draw_registration(choices: Choices, program: Program) -> str:
@@ -111,6 +113,17 @@ PASSES = [
         adds=REWRITES | Trait.UNTYPED,
         removes=Trait.PARTITIONS,
         prepared_by=("PartitionGraph",),
+    ),
+    Pass(
+        "CollagePartition",
+        _draw_collage,
+        is_pass=False,
+        is_statement=True,
+        weight=3,
+        probe=_collage("[]", 2, 1),
+        # Its design leaves what runs before it to a build: no lets, and no operator without a fusion pattern.
+        refuses=_UNSUITED | WITHOUT_PATTERN | Trait.LETS | Trait.BRANCHES | Trait.GLOBALS | Trait.ANY,
+        adds=REWRITES | Trait.UNTYPED | Trait.DEVICES | Trait.PARTITIONS | Trait.COMPOSITES | Trait.UNJUDGED,
     ),
 ]
 

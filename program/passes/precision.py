@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from program.case import Config
-from program.ir import Program
+from program.choices import Choices
+from program.ir import Kind, Program
+from program.operators.spec import python_call
 from program.passes.spec import REWRITES, Options, Pass, with_options
-from program.passes.traits import FUNCTIONAL, Trait
+from program.passes.traits import BEYOND_DATAFLOW, FUNCTIONAL, Trait
 
 _KEEP_OUTPUTS = "relay.ToMixedPrecision.keep_orig_output_dtype"
+_QUANTIZED_LAYERS = ("nn.conv1d", "nn.conv2d", "nn.dense", "nn.batch_matmul")
 
 
 def _mixes_quietly(options: Options, _: Program, config: Config) -> bool:
@@ -15,7 +20,42 @@ def _mixes_quietly(options: Options, _: Program, config: Config) -> bool:
     return bool(dict(config.options).get(_KEEP_OUTPUTS)) and options.get("missing_op_mode") != 0
 
 
+def _has_known_weights(_: Options, program: Program, config: Config) -> bool:
+    """It is documented to take a model with its parameters."""
+    weights = (program.nodes[node.args[1]] for node in program.nodes if node.name in _QUANTIZED_LAYERS)
+    return all(
+        node.kind is Kind.CONST or (node.kind is Kind.VAR and node.name in config.bound) for node in weights
+    )
+
+
+def _quantization(**options: Any) -> str:
+    # The default way to scale weights calls a function that NumPy 2 no longer has.
+    settings = python_call("relay.quantize.qconfig", weight_scale="max", skip_conv_layers=[], **options)
+    return f"with {settings}:\n    mod = relay.quantize.quantize(mod)"
+
+
+def _draw_quantization(choices: Choices, _: Program) -> str:
+    options = {
+        "skip_dense_layer": False,
+        "rounding": "TONEAREST",
+        "round_for_shift": False,
+        "global_scale": 4.0,
+    }
+    return _quantization(**{name: options[name] for name in sorted(choices.subset(list(options)))})
+
+
 PASSES = [
+    Pass(
+        "quantize",
+        _draw_quantization,
+        is_pass=False,
+        is_statement=True,
+        weight=1,  # it builds a kernel for each weight
+        probe=_quantization(),
+        refuses=BEYOND_DATAFLOW | Trait.LETS | Trait.ANY | Trait.REWRITTEN | Trait.OTHER_FLOATS | Trait.QNN,
+        suits=_has_known_weights,
+        adds=REWRITES | Trait.UNJUDGED,
+    ),
     Pass("FastMath", level=4),
     Pass(
         "ToMixedPrecision",

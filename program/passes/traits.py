@@ -49,6 +49,7 @@ class Trait(Flag):
     PARTITIONS = auto()  # global functions for another compiler
     EMBEDDED_PARTITIONS = auto()  # the same, as literals
     EXTERN = auto()
+    UNJUDGED = auto()  # nothing says which values the module should give, or no executor here can run it
 
 
 FUNCTIONAL = (
@@ -69,6 +70,7 @@ STAGES = (
     | Trait.PARTITIONS
     | Trait.EMBEDDED_PARTITIONS
     | Trait.EXTERN
+    | Trait.UNJUDGED
 )
 # A pass takes these only if its spec says so. Few know to keep a device annotation in its place.
 SPECIAL = STAGES | Trait.UNTYPED | Trait.DEVICES
