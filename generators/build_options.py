@@ -20,7 +20,6 @@ BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     "tir.noalias": (False,),
     "tir.HoistIfThenElse": ({"support_block_scope_hosting": True},),
     "tir.LoopPartition": ({"partition_const_loop": True},),
-    "tir.RemoveNoOp": ({"use_dataflow_analysis": True},),
     "tir.Simplify": (
         {"transitively_prove_inequalities": True},
         {"convert_boolean_to_and_of_ors": True},
@@ -28,18 +27,21 @@ BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     ),
     "tir.UnrollLoop": ({"auto_max_step": 16}, {"auto_max_extent": 4}, {"explicit_unroll": False}),
 }
+# It takes seconds on a small kernel, so it is kept to programs of one call.
+_SLOW_OPTIONS: dict[str, tuple[Any, ...]] = {"tir.RemoveNoOp": ({"use_dataflow_analysis": True},)}
 # The unified static memory planner, which only the aot executor heeds.
 _PLANNER, _ALGORITHM = "tir.usmp.enable", "tir.usmp.algorithm"
 _ALGORITHMS = ("greedy_by_size", "greedy_by_conflicts", "hill_climb")
 
 
 def draw_build_options(
-    choices: Choices, known: Collection[str], executor: str
+    choices: Choices, known: Collection[str], executor: str, calls: int
 ) -> tuple[tuple[str, Any], ...]:
     """Mostly none. `known` names those that the TVM under test has."""
     if executor == "aot" and _ALGORITHM in known and choices.chance(0.5):
         return (_PLANNER, True), (_ALGORITHM, choices.pick(_ALGORITHMS))
-    names = [name for name in BUILD_OPTIONS if name in known]
+    options = BUILD_OPTIONS | _SLOW_OPTIONS if calls <= 1 else BUILD_OPTIONS
+    names = [name for name in options if name in known]
     if not names or not choices.chance(_SHARE):
         return ()
-    return tuple((name, choices.pick(BUILD_OPTIONS[name])) for name in choices.shuffled(names)[:2])
+    return tuple((name, choices.pick(options[name])) for name in choices.shuffled(names)[:2])

@@ -115,7 +115,7 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     exported = "export" in aim.features and executor in ("graph", "vm") and choices.chance(0.08)
     # The debug executor would build everything again.
     twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
-    options = draw_build_options(choices, aim.build_options, executor)
+    options = draw_build_options(choices, aim.build_options, executor, len(case.program.calls))
     return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
 
 
