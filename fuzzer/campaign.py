@@ -54,6 +54,7 @@ class Campaign:
         self._next_program: int = progress["next"]
         self._unfinished: set[int] = set(progress["unfinished"])
         self._exploring: set[int] = set()
+        self._lacks: set[str] = set()  # those that the user has been told of
         if self._unchecked:
             self.notes.append(f"Rechecking {self._rechecks_left} findings on this build")
 
@@ -136,6 +137,9 @@ class Campaign:
         if finished is None or not (finished.value or finished.error):
             return
         done: Exploration = finished.value or Exploration()
+        if done.lack and done.lack not in self._lacks:
+            self._lacks.add(done.lack)
+            self.notes.append(f"Cases that need what this build lacks are skipped: {done.lack}")
         if self.guide:
             self.guide.credit(
                 done.names, self.guide.keep(finished.discoveries, "exploring"), finished.seconds

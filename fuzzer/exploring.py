@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from fuzzer.detours import Detour, matching, step_around
+from fuzzer.lacking import lack_shown_by
 from fuzzer.reducing import Suspect
 from generators.cases import MUTANT, Aim, draw_mutant, numbered_case, with_executor
 from generators.steering import Steering
@@ -43,6 +44,7 @@ class Exploration:
     named_operator: str = ""  # the operator that the error's message names
     failing_seconds: float = 0
     complaint: str = ""  # TVM refused our program, which is our own fault
+    lack: str = ""  # what the case needed and this build does not have
 
     @property
     def is_uneventful(self) -> bool:
@@ -94,7 +96,7 @@ class _Explorer:
 
     def _try_config(self, drawn: Case, config: Config) -> None:
         case = step_around(drawn, config, self.detours, self.choices)
-        if case is None:
+        if case is None or any(step.name in self.aim.lacking for step in case.config.steps):
             return
         config, began = case.config, time.monotonic()
         matched = dict(matching(case, config, self.detours))
@@ -108,6 +110,9 @@ class _Explorer:
         else:
             trials = self._build_and_run(case)
         for tried, outcome in trials:
+            if lack := lack_shown_by(outcome):
+                self.done.lack = lack
+                return
             if failure := self._judge(tried, outcome):
                 self._keep(tried, failure, matched)
                 self.done.failing_seconds = time.monotonic() - began

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from fuzzer.aiming import checked
+from fuzzer.lacking import operator_problems
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from generators.cases import Aim
@@ -13,6 +14,7 @@ from harness.client import Build, Worker
 from harness.outcome import Status
 from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with
 from program.case import Config
+from program.operators import registry
 from program.passes import probe
 from program.script import Phase
 
@@ -43,15 +45,19 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
     notes += [
         f"{name} is skipped, since it does not run on this build: {why}" for name, why in missing.items()
     ]
+    uncallable = operator_problems(worker, aim.vocabulary, plugins.operators)
+    if uncallable:
+        notes.append(f"These operators are skipped, since this build lacks them: {', '.join(uncallable)}")
+    # Motifs and constructs bring operators of their own.
+    absent = [name for name in registry() if name not in (*worker.build.operators, *plugins.operators)]
+    skipped = tuple(dict.fromkeys((*aim.vocabulary.skipped, *absent, *uncallable)))
     features = aim.features
     if "export" in features and "graph" not in broken and (problem := export_problem(worker)):
         features = tuple(name for name in features if name != "export")
         notes.append(f"Export and reload is skipped, since it does not work here: {problem}")
     left = {
         "executors": tuple(name for name in aim.executors if name not in broken),
-        "operators": tuple(
-            n for n in aim.vocabulary.operators if n in (*worker.build.operators, *plugins.operators)
-        ),
+        "operators": tuple(name for name in aim.vocabulary.operators if name not in uncallable),
         "passes": tuple(name for name in aim.passes if name not in missing),
     }
     for what, names in left.items():
@@ -59,9 +65,10 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
             raise Refusal(f"This TVM has none of those {what}. See `relayfuzz doctor`.")
     narrowed = replace(
         aim,
-        vocabulary=replace(aim.vocabulary, operators=left["operators"]),
+        vocabulary=replace(aim.vocabulary, operators=left["operators"], skipped=skipped),
         executors=left["executors"],
         passes=left["passes"],
+        lacking=tuple(missing),
         differentiable=worker.build.differentiable * ("gradients" in features),
         build_options=worker.build.pass_options * ("options" in features),
         features=features,

@@ -39,6 +39,7 @@ class Aim:
     opt_levels: tuple[int, ...] = OPT_LEVELS
     passes: tuple[str, ...] = ()
     only_passes: bool = False  # every case gets some
+    lacking: tuple[str, ...] = ()  # passes that may not even prepare a module for another
     differentiable: tuple[str, ...] = ()
     build_options: tuple[str, ...] = ()
     features: tuple[str, ...] = ()  # some of `FEATURES`; the vocabulary sees to the first three

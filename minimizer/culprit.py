@@ -139,8 +139,9 @@ def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaroun
 
 def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[Signature, Config]]:
     """Try the case on each executor that takes it, at each level. Also gives the other failures seen."""
+    present = (name for name in PLAIN_EXECUTORS if config.executor and examiner.works_at_all(Config(name)))
     executors = [
-        name for name in dict.fromkeys((*PLAIN_EXECUTORS, config.executor)) if can_execute(name, case.program)
+        name for name in dict.fromkeys((*present, config.executor)) if can_execute(name, case.program)
     ]
     variants = [
         replace(config, executor=executor, opt_level=level)

@@ -112,7 +112,7 @@ def planted(folder, source):
     return _wrapper(folder)
 
 
-def copy_of_tvm(folder, source):
+def copy_of_tvm(folder, source, interpreter=None):
     """An interpreter for another build: links to the files of ours, but this source ends `tvm.relay`."""
     ours = Path(importlib.util.find_spec("tvm").origin).parent
     skipped = shutil.ignore_patterns("src", "include", "3rdparty")
@@ -121,11 +121,11 @@ def copy_of_tvm(folder, source):
     changed.write_text(f"{(ours / 'relay' / '__init__.py').read_text()}\n{source}")
     for cached in (folder / "tvm" / "relay" / "__pycache__").glob("__init__.*"):
         cached.unlink()
-    return _wrapper(folder)
+    return _wrapper(folder, interpreter)
 
 
-def _wrapper(folder):
+def _wrapper(folder, interpreter=None):
     python = folder / "python"
-    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {sys.executable} "$@"\n')
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={folder} exec {interpreter or sys.executable} "$@"\n')
     python.chmod(0o755)
     return python

@@ -11,7 +11,10 @@ from fuzzer.options import EnvironmentFault, python_option
 @python_option
 def doctor(python: str) -> None:
     """Say which TVM would be tested and what it can do, or what is wrong with it."""
+    from fuzzer.lacking import operator_problems
     from fuzzer.probing import export_problem, pass_problems
+    from generators.build_options import BUILD_OPTIONS
+    from generators.programs import Vocabulary
     from harness.client import BrokenToolchain, Worker, WorkerSettings
     from harness.self_test import executor_problems
     from program.case import EXECUTORS
@@ -22,9 +25,11 @@ def doctor(python: str) -> None:
         with Worker(WorkerSettings(python)) as worker:
             build, problems = worker.build, executor_problems(worker)
             no_export, no_pass = export_problem(worker), pass_problems(worker, passes())
+            missing = operator_problems(worker, Vocabulary())
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
-    missing = [name for name in registry() if name not in build.operators]
+    absent = [name for name in missing if name not in build.operators]
+    no_options = [name for name in BUILD_OPTIONS if name not in build.pass_options]
     rows = {
         "Python": f"{build.python} with NumPy {build.numpy} ({python})",
         "LLVM": build.llvm,
@@ -36,7 +41,9 @@ def doctor(python: str) -> None:
         "Passes": f"{len(passes()) - len(no_pass)} are drawn",
         **{name: f"broken, so skipped: {problem}" for name, problem in no_pass.items()},
         "Operators": f"{len(build.operators)} registered, {len(registry()) - len(missing)} of them generated",
-        "Skipped": f"this build lacks {', '.join(missing)}" if missing else "",
+        "Skipped": f"this build lacks {', '.join(absent)}" if absent else "",
+        **{name: f"broken, so skipped: {why}" for name, why in missing.items() if name not in absent},
+        "Options": f"skipped, since this build lacks them: {', '.join(no_options)}" if no_options else "",
         "Code generators": ", ".join(build.targets),
     }
     click.echo(build)

@@ -34,11 +34,12 @@ def parsing(text: str) -> str:
     if not re.search(r"^\s*#\[version", text, re.M):
         text = _HEADER + re.sub(r"\A\s*fn ?\(", "def @main(", text)
     quoted = literal(text) if '"""' in text or "\\" in text else f'"""\n{text.strip()}\n"""'
-    return f"mod = relay.parse({quoted})"
+    # Older builds have the parser in `tvm.parser` alone.
+    return f'mod = (relay if hasattr(relay, "parse") else tvm.parser).parse({quoted})'
 
 
 def script(text: str) -> str:
-    return f"from tvm import relay\n\n{parsing(text)}\n"
+    return f"import tvm\nfrom tvm import relay\n\n{parsing(text)}\n"
 
 
 def parse(text: str, examiner: Examiner) -> Outcome:

@@ -25,6 +25,7 @@ from .recorder import Recorder, Run, Saved, size_of
 # A compile costs far more than writing its module, a pass about as much, and type inference far less.
 _COMPILE, _PASS, _LOOK = 1.0, 0.5, 0.0
 _MOST_LIBRARIES = 16
+_PARSER = "tvm.relay" if hasattr(relay, "parse") else "tvm.parser"  # where older builds have it
 
 
 @dataclass
@@ -82,7 +83,7 @@ class _Hooks:
             ((tvm.transform.Pass,), "__call__", self.apply),
             ((relay.transform,), "gradient", self.gradient),
             ((tvm.IRModule, relay.Function), "astext __str__", self.show),
-            ((relay if hasattr(relay, "parse") else tvm.parser,), "parse", self.parse),
+            ((sys.modules[_PARSER],), "parse", self.parse),
             ((build,), "build", self.build),
             ((build,), "optimize", self.optimize),
             ((vm.VMCompiler,), "set_params", self.set_params),
@@ -133,7 +134,7 @@ class _Hooks:
     @_when_outermost
     def parse(self, call: Any, given: Any) -> Any:
         lineage = self.lineages.find(str(given["source"]))
-        steps = _step("parsing", "relay.parse(mod.astext())")
+        steps = _step("parsing", f"{_PARSER.replace('tvm.relay', 'relay')}.parse(mod.astext())")
         context = tvm.transform.PassContext.current()
         job = _Job(lineage, context, current_places(), steps) if lineage else None
         return self._transform(call, job, _PASS)

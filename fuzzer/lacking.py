@@ -1,0 +1,77 @@
+"""Tells what an older or pared-down TVM does not have from what it gets wrong."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+from generators.programs import Vocabulary, draw_program
+from harness.client import Worker
+from harness.outcome import Outcome, Status
+from oracles.tvm_text import parse_error
+from program.choices import Choices
+from program.operators.spec import Undefined
+from program.script import Phase, Script
+from program.types import DTYPES
+
+_DRAWS = 4  # some calls of an operator may need a keyword that came later than the operator
+_NO_OPTION = re.compile(r"Invalid config option '[^']+'")
+_NO_BINDING = re.compile(r"module 'tvm[\w.]*\.(_ffi_api|_make)' has no attribute '\w+'")
+_NO_SPELLING = re.compile(
+    r"module '(tvm[\w.]*)' has no attribute '\w+'|cannot import name '\w+' from 'tvm[\w.]*'"
+    r"|No module named 'tvm[\w.]+'|[\w.<>]+\(\) (got an unexpected keyword argument '\w+'|takes .* given)"
+)
+_TRY_EACH = """
+result = []
+for source in {sources!r}:
+    try:
+        exec(source, dict(globals()))
+        result.append("")
+    except Exception as error:
+        result.append(str(error).strip().rpartition("\\n")[2].strip() or type(error).__name__)
+"""
+# In older builds, the transposed convolutions have `I` and `O` the other way round.
+_SAME_KERNEL_AXES = """
+import inspect
+default = inspect.signature(relay.nn.{}).parameters["kernel_layout"].default
+assert default.startswith("I"), "its kernel_layout swaps I and O"
+"""
+
+
+def lack_shown_by(outcome: Outcome) -> str:
+    """The function, keyword or option that a script of ours asked for and this TVM has never had."""
+    if outcome.status is not Status.ERROR:
+        return ""
+    error = parse_error(outcome.log)
+    found = _NO_OPTION.search(error.message)
+    # Where TVM misses something that it asks for itself, that is a fault.
+    if not error.native and error.python:
+        is_ours = error.python[0].file == "<repro>"
+        found = found or (_NO_SPELLING if is_ours else _NO_BINDING).match(error.message)
+    return found[0] if found else ""
+
+
+def operator_problems(worker: Worker, vocabulary: Vocabulary, spared: Collection[str] = ()) -> dict[str, str]:
+    """Why each operator of the vocabulary cannot be called here, of those that cannot."""
+    names = [name for name in vocabulary.operators if name not in spared]
+    absent = {name: "it is not registered" for name in names if name not in worker.build.operators}
+    problems = {name: "" for name in names if name not in absent}
+    for attempt in range(_DRAWS):
+        sources = {name: source for name in problems if (source := _one_call(name, attempt, vocabulary))}
+        if sources:
+            said = worker.execute([(Phase.CONSTRUCT, _TRY_EACH.format(sources=[*sources.values()]))]).result
+            problems |= zip(sources, said or (), strict=False)
+        problems = {name: problem for name, problem in problems.items() if problem}
+    return absent | problems
+
+
+def _one_call(name: str, attempt: int, vocabulary: Vocabulary) -> str:
+    alone = replace(vocabulary, operators=(name,), dtypes=DTYPES, max_calls=1, graph_only=False, skipped=())
+    with contextlib.suppress(Undefined):
+        case = draw_program(Choices.seeded(name, attempt), alone)
+        is_transposed = re.fullmatch(r"q?nn\.(conv\dd_transpose)", name)
+        check = [_SAME_KERNEL_AXES.format(is_transposed[1])] if is_transposed else []
+        return "\n".join([*Script(case, inline_everything=True).module.lines, *check])
+    return ""
