@@ -31,9 +31,7 @@ def blow_up(store: Writer, findings: int, cases: int) -> None:
         store.save_finding(finding.report.summary(), card(finding), finding.run)
         store.save_learning(name, 1, finding)
         store.write_folder(name, finding.report.files())
-    small = min(
-        (store.case(number) for number in store.case_numbers()[:50]), key=lambda c: len(c.program.nodes)
-    )
+    small = min((finding.case for finding in real), key=lambda c: len(c.program.nodes))
     for number in range(len(store.case_numbers()), cases):
         store.add_case(small, np.array([number], np.uint32), "exploring")
     store.commit()

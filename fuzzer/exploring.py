@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from fuzzer.detours import Detour, matching, step_around
 from fuzzer.lacking import lack_shown_by
 from fuzzer.reducing import Suspect
 from generators.cases import MUTANT, Aim, draw_mutant, numbered_case, with_executor
-from generators.steering import Steering
+from generators.steering import Steering, stages_of
 from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.absorbing import transformed
@@ -30,6 +31,7 @@ from program.script import Script, statements
 # whole of --timeout.
 SUSPICIOUSLY_SLOW = 10.0
 _SEEN: collections.Counter[str] = collections.Counter()  # the features of calls that this process has drawn
+_TRIED: collections.Counter[tuple[str, str]] = collections.Counter()  # and what it has put before each stage
 
 
 @dataclass
@@ -63,7 +65,7 @@ def explore(
 ) -> Exploration:
     """Run one program under its configs, as far as the first failure."""
     explorer = _Explorer(worker, aim, detours, Choices.seeded(seed, number, "detours"))
-    steering = Steering(guidance.emphasis, _SEEN, guidance.costs) if guidance else Steering()
+    steering = Steering(guidance.emphasis, _SEEN, guidance.costs, tried=_TRIED) if guidance else Steering()
     aim = replace(aim, vocabulary=replace(aim.vocabulary, steering=steering))
     try:
         if guidance and guidance.parents:
@@ -74,6 +76,7 @@ def explore(
         return explorer.done
     done = explorer.explore(drawn)
     done.names = {*steering.drawn, *drawn.program.operators, *(step.name for step in drawn.config.steps)}
+    _TRIED.update(itertools.product(stages_of(drawn.config), done.names))
     if MUTANT in done.names:
         done.tally["mutants"] += 1
         done.complaint = ""  # the type checker has the last word on what no spec drew

@@ -71,7 +71,9 @@ class _Module:
         # Most programs stay static, so that all three executors take them.
         specs = vocabulary.specs
         weight = vocabulary.steering.weight
-        static = [spec for spec in specs if not spec.dynamic for _ in range(weight(spec.name, spec.weight))]
+        static = [
+            each for spec in specs if not spec.dynamic for each in [spec] * weight(spec.name, spec.weight)
+        ]
         dynamic = [spec for spec in specs if spec.dynamic]
         self.specs = static or specs
         require(bool(specs), "no operator takes these dtypes")
@@ -80,7 +82,8 @@ class _Module:
         self.has_any = may_vary and choices.chance(0.9 if wants_any else _ANY_SHARE)
         if self.has_any:
             # Most operators that take `Any` are elementwise, and the others have more that can go wrong.
-            taking = (spec for spec in self.specs if takes_any(spec, is_data=True))
+            takers = {spec.name for spec in specs if takes_any(spec, is_data=True)}
+            taking = (spec for spec in self.specs if spec.name in takers)
             self.specs = [spec for spec in taking for _ in range(1 if spec.elementwise else 3)] or self.specs
         elif static and dynamic and choices.chance(0.9 if "DynamicToStatic" in vocabulary.passes else 0.14):
             self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 2)
@@ -103,7 +106,8 @@ class _Module:
         aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
         is_narrowed = len(vocabulary.constructs) < len(constructs())
         has_some = usable and (is_narrowed or self.choices.chance(0.9 if aimed else _CONSTRUCT_SHARE))
-        weighted = [each for each in aimed or usable for _ in range(each.weight)]
+        weight = vocabulary.steering.weight
+        weighted = [each for each in aimed or usable for _ in range(weight(each.name, each.weight))]
         return weighted, 1 + self.choices.chance(0.3) if has_some else 0
 
     def draw(self) -> Case:
@@ -145,7 +149,10 @@ class _Module:
         return case
 
     def _fill(self, scope: Scope, calls: int) -> list[int]:
-        builder = Builder(scope, Stock(self.specs, self.constructs, self.vocabulary.skipped))
+        vocabulary = self.vocabulary
+        builder = Builder(
+            scope, Stock(self.specs, self.constructs, vocabulary.skipped, vocabulary.steering.drawn)
+        )
         added: list[int] = []
         for _ in range(calls * _TRIES_PER_CALL):
             if len(added) >= calls and not self.constructs_left:

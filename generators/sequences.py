@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
+from generators.motifs import motifs
 from generators.programs import Vocabulary
 from program.case import Config, can_execute
 from program.choices import Choices
@@ -21,6 +24,13 @@ _TRIES = 8
 _DEEPEST = 6  # prerequisites of prerequisites
 _MOST_EXTRAS = 6  # a sequence this long gets no more passes that nothing needs
 _OTHERS = (0, 0, 0, 1, 1, 2)  # how many passes go before the one aimed at, and how many after it
+_FOLLOWERS = (0, 1)
+
+
+@cache
+def weight_of(name: str) -> int:
+    """A pass with many rewrites needs a turn for each."""
+    return passes()[name].weight + sum(each.weight for each in motifs().values() if name in each.passes) // 2
 
 
 def vocabulary_for(name: str, vocabulary: Vocabulary) -> Vocabulary:
@@ -67,6 +77,8 @@ class _Sequence:
     def draw(self, first: str, others: dict[str, int]) -> Config:
         self._add_some(others)
         self._add(passes()[first], prepared=True)
+        followers = collections.Counter(name for name in passes()[first].followed_by if name in others)
+        self._add_some(followers, _FOLLOWERS)
         self._add_some(others)
         for _ in range(_DEEPEST):
             # Annotations are there only to be partitioned, even where no executor follows.
@@ -76,8 +88,8 @@ class _Sequence:
         require(is_legal(self.config, self.program), "the executor does not take what the passes leave")
         return self.config
 
-    def _add_some(self, weights: dict[str, int]) -> None:
-        for _ in range(self.choices.pick(_OTHERS) if weights else 0):
+    def _add_some(self, weights: dict[str, int], counts: Sequence[int] = _OTHERS) -> None:
+        for _ in range(self.choices.pick(counts) if weights else 0):
             before = self.config, self.traits
             with contextlib.suppress(Undefined):
                 self._add(passes()[self.choices.weighted(weights)], prepared=self.choices.chance(0.3))

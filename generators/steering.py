@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from program.case import Config
 from program.ir import Kind, Node
 from program.types import tensors
 
 T = TypeVar("T")
 _CHEAPEST = 0.15
 _STEPS = 5  # in which a weight is scaled
+_UNTRIED = 12  # how many times as often something is drawn that has not met a stage yet
+BUILD = "build"
 
 
 @dataclass(frozen=True)
@@ -22,14 +25,26 @@ class Steering:
     costs: Mapping[str, float] = field(
         default_factory=dict
     )  # of a call of each operator, as shares of the mean
+    stage: str = BUILD  # or the pass, target or schedule that the program is drawn for
+    tried: Mapping[tuple[str, str], int] | None = None  # how often a stage has met a name
     drawn: set[str] = field(default_factory=set)  # collects the names that have gone into the case
 
     def weight(self, name: str, plain: int) -> int:
-        return plain if self.emphasis is None else round(plain * _STEPS * self.emphasis.get(name, 1))
+        if self.emphasis is None:
+            return plain
+        return round(plain * _STEPS * self.emphasis.get(name, 1) * self.freshness(name))
+
+    def at(self, stage: str) -> Steering:
+        return replace(self, stage=stage)
+
+    def freshness(self, name: str) -> float:
+        """Each stage has code of its own for many operators and motifs, and one visit reaches most of it."""
+        return 1 if self.tried is None else 1 + _UNTRIED / (1 + self.tried.get((self.stage, name), 0)) ** 2
 
     def turns(self, operator: str, plain: int) -> int:
         """An operator's weight in a sweep. A cheap one gets more draws for the same time."""
-        return max(1, round(plain * _STEPS / max(self.costs.get(operator, 1), _CHEAPEST) ** 0.7))
+        cost = max(self.costs.get(operator, 1), _CHEAPEST)
+        return max(1, round(plain * _STEPS * self.freshness(operator) / cost**0.7))
 
     def rarest(self, operator: str, options: Sequence[T]) -> T:
         """Of some dtypes or ranks, the one that its first operand has had least often."""
@@ -39,6 +54,11 @@ class Steering:
         """How rare the rarest features are."""
         counts = sorted(self.seen[feature] if self.seen else 0 for feature in found)
         return sum(1 / (1 + count) for count in counts[:3])
+
+
+def stages_of(config: Config) -> list[str]:
+    """What a program meets under this config, as `Steering.stage` names it."""
+    return [step.name for step in config.steps] + [BUILD, config.target] * bool(config.executor)
 
 
 def features(nodes: Sequence[Node], index: int) -> list[str]:

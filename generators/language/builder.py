@@ -47,6 +47,7 @@ class Stock:
     specs: Sequence[Operator]
     constructs: Sequence[Construct]
     skipped: Sequence[str]
+    drawn: set[str] = field(default_factory=set)  # collects the names of the constructs that were tried
     depth: int = 0
     # The `if` nodes whose other branch can run too. A compiler may fold it, so it must be defined as well.
     two_way: set[int] = field(default_factory=set)
@@ -86,7 +87,9 @@ class Builder(Terms):
         self.stock.depth += 1
         try:
             with self.scope.attempt():
-                return self.settle(self.choices.pick(self.stock.constructs).draw(self.inner(), x))
+                construct = self.choices.pick(self.stock.constructs)
+                self.stock.drawn.add(construct.name)
+                return self.settle(construct.draw(self.inner(), x))
         finally:
             self.stock.depth -= 1
 

@@ -149,9 +149,17 @@ PASSES = [
         probe=transform("ConvertLayout", desired_layouts={}),
         level=3,
         suits=_conversion_fits,
+        followed_by=("SimplifyExpr",),
         adds=REWRITES | Trait.NEW_LAYOUTS,
     ),
-    Pass("AlterOpLayout", weight=3, level=3, needs_target=True, adds=REWRITES | Trait.NEW_LAYOUTS),
+    Pass(
+        "AlterOpLayout",
+        weight=3,
+        followed_by=("SimplifyExpr",),
+        level=3,
+        needs_target=True,
+        adds=REWRITES | Trait.NEW_LAYOUTS,
+    ),
     Pass("Legalize", level=1, needs_target=True, adds=REWRITES | Trait.NEW_LAYOUTS),
     Pass(
         "Conv2dToSparse2",

@@ -77,6 +77,7 @@ PASSES = [
             "FakeQuantizationToInteger", use_qat=(False, False, True), optional_qnn_ops=(None, ["nn.softmax"])
         ),
         weight=4,
+        followed_by=("qnn.CanonicalizeOps",),
         suits=lambda options, *_: not options.get("hard_fail"),  # a request to fail where no rule applies
     ),
     # Both are Legalize with another table of rules.

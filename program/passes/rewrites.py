@@ -13,6 +13,7 @@ from program.types import tensors
 _BRANCHES = (3, 2, 2, 4)
 _COMBINERS = ("CombineParallelConv2d", "CombineParallelDense", "CombineParallelBatchMatmul")
 _FOLDERS = ("BackwardFoldScaleAxis", "ForwardFoldScaleAxis", "FoldConstant")
+_LATER = ("AlterOpLayout", "AlterOpLayout", "SimplifyExpr")
 # A build runs its passes on the `main` of a partitioned module too.
 _OFFLOADED = Trait.PARTITIONS
 
@@ -45,7 +46,11 @@ def _draw_depth(choices: Choices) -> Options:
 
 PASSES = [
     Pass("SimplifyExpr", weight=5, accepts=_OFFLOADED),
-    Pass("SimplifyInference", removes=Trait.NORMALIZATIONS | Trait.TRAINING_OUTPUTS),
+    Pass(
+        "SimplifyInference",
+        removes=Trait.NORMALIZATIONS | Trait.TRAINING_OUTPUTS,
+        followed_by=("FoldScaleAxis", "SimplifyExpr"),
+    ),
     Pass("CanonicalizeOps", level=3, accepts=_OFFLOADED),
     Pass("CanonicalizeCast", level=3, refuses=WITHOUT_PATTERN, accepts=_OFFLOADED),
     Pass("EliminateCommonSubexpr", _draw_elimination, level=3, accepts=_OFFLOADED),
@@ -56,17 +61,19 @@ PASSES = [
     Pass("DynamicToStatic", weight=3, level=2, keeps_type=False),
     Pass("ForwardFoldScaleAxis", level=3),
     Pass("BackwardFoldScaleAxis", level=3),
-    Pass("FoldScaleAxis", traced_as=_FOLDERS, level=3, is_sequence=True),
+    Pass("FoldScaleAxis", traced_as=_FOLDERS, level=3, is_sequence=True, followed_by=_LATER),
     Pass(
         "CombineParallelConv2D",
         with_options("CombineParallelConv2D", min_num_branches=_BRANCHES),
         traced_as=("CombineParallelConv2d",),
+        followed_by=_LATER,
         level=4,
         refuses=WITHOUT_PATTERN,
     ),
     Pass(
         "CombineParallelDense",
         with_options("CombineParallelDense", min_num_branches=_BRANCHES, to_batch=(True, False)),
+        followed_by=_LATER,
         level=4,
         refuses=WITHOUT_PATTERN,
     ),
@@ -76,7 +83,14 @@ PASSES = [
         level=4,
         refuses=WITHOUT_PATTERN,
     ),
-    Pass("BatchingOps", traced_as=_COMBINERS, level=4, is_sequence=True, refuses=WITHOUT_PATTERN),
+    Pass(
+        "BatchingOps",
+        traced_as=_COMBINERS,
+        level=4,
+        is_sequence=True,
+        refuses=WITHOUT_PATTERN,
+        followed_by=_LATER,
+    ),
     Pass("SplitArgs", _draw_split, level=1, suits=_leaves_room),
     Pass(
         "FuseOps",

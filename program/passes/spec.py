@@ -55,6 +55,7 @@ class Pass:
     removes: Trait = Trait.NONE
     brings: Mapping[Trait, Trait] = field(default_factory=dict)  # added if any of the key was there
     prepared_by: tuple[str, ...] = ()  # any of these steps gives it something to do
+    followed_by: tuple[str, ...] = ()  # in a build, these have work to do on the calls that it makes
 
     @property
     def tvm_names(self) -> tuple[str, ...]:
