@@ -74,17 +74,19 @@ class Coverage:
 
     def __init__(self, library: str, block_file: str, package: str) -> None:
         self._start, size, self._offset = _code_of(library)
+        blocks = np.fromfile(block_file, np.uint32) - self._offset
+        size = min(size, int(blocks.max()) + 1)  # what follows may be all of LLVM, and forks would pay for it
         self._code = memoryview((ctypes.c_ubyte * size).from_address(self._start)).cast("B")
         self._original = bytes(self._code)
         self._hits = memoryview(mmap.mmap(-1, 4 * _MOST_HITS)).cast("I")  # the first is their number
-        self._folders = tuple(os.path.join(package, folder, "") for folder in ("relay", "topi"))
+        self._folders = tuple(os.path.join(package, folder, "") for folder in ("relay", "relax", "topi"))
         self._package = package
         self._lines: set[int] = set()
         self._handler = _HANDLER(self._handle)
         action = _Action(ctypes.cast(self._handler, ctypes.c_void_p), flags=_SA_SIGINFO | _SA_NODEFER)
         _LIBC.sigaction(signal.SIGTRAP, ctypes.byref(action), None)
         _protect(self._start, size, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
-        np.asarray(self._code)[np.fromfile(block_file, np.uint32) - self._offset] = _INT3
+        np.asarray(self._code)[blocks] = _INT3
 
     def trace_python(self) -> None:
         """Call this in a child. It slows Python down, so not every child should."""
