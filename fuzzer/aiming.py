@@ -18,9 +18,11 @@ from program.case import EXECUTORS, OPT_LEVELS
 from program.operators import registry
 from program.operators.spec import Undefined
 from program.passes import passes as known_passes
+from program.targets import LLVM, Device
 from program.types import DTYPES
 
 Words = Sequence[str] | None
+_ASKED_FOR = 120  # the weight of a target, beside some 200 for all the kinds of cases for `llvm`
 
 
 def parse_aim(
@@ -32,6 +34,7 @@ def parse_aim(
     passes: Words = None,
     features: Words = None,
     plugins: Plugins = Plugins(),  # noqa: B008
+    target: Sequence[str] = (),
 ) -> Aim:
     skipped = _matched("--skip-ops", skip_ops or (), registry())
     operators = [name for name in _matched("--ops", ops or ["*"], registry()) if name not in skipped]
@@ -39,6 +42,16 @@ def parse_aim(
         raise Refusal("--skip-ops leaves no operator.")
     chosen_passes = [] if passes == ("none",) else _matched("--passes", passes or ["*"], known_passes())
     wanted = () if features == ("none",) else _chosen("--features", features, FEATURES)
+    asked = list(dict.fromkeys(" ".join(name.split()) for name in target))
+    if "" in asked:
+        raise Refusal("--target is empty. Name one, such as 'opencl -device=mali'.")
+    if asked:
+        wanted = tuple(name for name in wanted if name != "targets")
+    if set(asked) - {LLVM}:
+        if passes and chosen_passes:
+            raise Refusal("--passes is for `llvm` alone. Leave out --passes or --target.")
+        if executors and not {"graph", "vm"} & set(executors):
+            raise Refusal("Other targets than `llvm` need the graph or the vm executor. See --executors.")
     vocabulary = Vocabulary(
         tuple(operators),
         _chosen("--dtypes", dtypes, DTYPES),
@@ -55,6 +68,8 @@ def parse_aim(
         only_passes=bool(passes and chosen_passes),
         features=wanted,
         targets=("llvm", *plugins.targets),
+        devices=tuple(Device(name, weight=_ASKED_FOR) for name in asked if name != LLVM),
+        only_devices=bool(asked) and LLVM not in asked,
         preamble=plugins.setup,
         requires=requirements(plugins.setup),
     )

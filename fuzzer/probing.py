@@ -9,6 +9,7 @@ from fuzzer.aiming import checked
 from fuzzer.lacking import operator_problems
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
+from fuzzer.targeting import usable_devices
 from generators.cases import Aim
 from harness.client import Build, Worker
 from harness.outcome import Status
@@ -55,6 +56,7 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
     if "export" in features and "graph" not in broken and (problem := export_problem(worker)):
         features = tuple(name for name in features if name != "export")
         notes.append(f"Export and reload is skipped, since it does not work here: {problem}")
+    devices = usable_devices(worker, aim, notes)
     left = {
         "executors": tuple(name for name in aim.executors if name not in broken),
         "operators": tuple(name for name in aim.vocabulary.operators if name not in uncallable),
@@ -72,6 +74,7 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
         differentiable=worker.build.differentiable * ("gradients" in features),
         build_options=worker.build.pass_options * ("options" in features),
         features=features,
+        devices=devices,
     )
     return worker.build, checked(narrowed), notes
 

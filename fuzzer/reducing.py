@@ -118,6 +118,7 @@ def _accounts_for(known: Trigger, cut: Trigger) -> bool:
     is_struck = (
         cut.levels <= known.levels if cut.configs and known.configs else set(known.extras) <= set(cut.extras)
     )
+    is_struck &= bool(known.target) == bool(cut.target) and bool(known.schedule) == bool(cut.schedule)
     return is_struck and bool(known.configs or known.extras) and known.is_part_of(cut)
 
 

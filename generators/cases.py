@@ -9,24 +9,32 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from generators.build_options import draw_build_options
+from generators.devices import device_configs, draw_device
 from generators.mutation import mutate
 from generators.programs import Vocabulary, draw_program, draw_sweep
+from generators.schedules import draw_kernel, draw_schedule
 from generators.sequences import draw_steps, vocabulary_for
 from generators.spoiling import draw_flawed
-from program.case import EXECUTORS, OPT_LEVELS, Case, Config
+from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Schedule
 from program.choices import Choices
 from program.gradients import FIRST_ORDER, HIGHER_ORDER
 from program.operators.spec import Undefined, require
 from program.passes import is_legal, missing_lowering, passes, runnable
+from program.targets import LLVM, Device, kind_of
 from program.types import TensorType, tensors
 
-FEATURES = ("language", "any", "motifs", "options", "export", "twice", "gradients", "ill-typed")
+FEATURES = (
+    *("language", "any", "motifs", "options", "export", "twice", "gradients", "ill-typed"),
+    *("schedules", "targets"),
+)
 MUTANT = "mutant"
 _TRIES = 20
 # The debug executor runs almost no passes, and level 3 adds the most.
 _EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
+_DEVICE_CALLS = 5
+_HOST = Device(LLVM, runs=True)
 _SWEEPS = 0.8  # for each case of another kind
 
 
@@ -44,6 +52,8 @@ class Aim:
     build_options: tuple[str, ...] = ()
     features: tuple[str, ...] = ()  # some of `FEATURES`; the vocabulary sees to the first three
     targets: tuple[str, ...] = ("llvm",)
+    devices: tuple[Device, ...] = ()  # the targets that get cases of their own
+    only_devices: bool = False  # they were asked for, and `llvm` is not among them
     preamble: str = ""  # what plugins need, as in `Case`
     requires: tuple[str, ...] = ()
 
@@ -68,6 +78,8 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
         kinds = {kind: steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
         # Sweeps are there for silent faults, which need no new code. So they keep their share.
         kinds[_for_operators] = round(_SWEEPS * sum(kinds.values()))
+    if aim.only_devices or not aim.only_passes:
+        kinds = ({} if aim.only_devices else kinds) | _device_kinds(aim)
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
             kind = choices.weighted(kinds)
@@ -82,6 +94,9 @@ def draw_mutant(choices: Choices, aim: Aim, parent: Case, donor: Case) -> Case:
     case = mutate(choices, parent, donor, aim.vocabulary)
     case = replace(case, preamble=aim.preamble, requires=aim.requires)
     aim.vocabulary.steering.drawn.add(MUTANT)
+    was_elsewhere = parent.config.schedule or parent.config.target not in aim.targets
+    if aim.only_devices or (was_elsewhere and not aim.only_passes and choices.chance(0.8)):
+        return _like(choices, case, parent.config, aim)
     inherited = [step.name for step in parent.config.steps if step.name in aim.passes]
     if inherited and choices.chance(0.7):
         return _with_passes(choices, case, choices.pick(inherited), aim)
@@ -118,6 +133,52 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
     options = draw_build_options(choices, aim.build_options, executor, len(case.program.calls))
     return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
+
+
+def _device_kinds(aim: Aim) -> dict[Callable[[Choices, Aim], Case], int]:
+    targets = sum(device.weight for device in aim.devices)
+    schedules = max(30, targets // 2) * ("schedules" in aim.features)
+    kinds = {_for_schedules: schedules, _for_targets: targets}
+    return {kind: aim.vocabulary.steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
+
+
+def _for_schedules(choices: Choices, aim: Aim) -> Case:
+    on_host = not aim.only_devices and not (aim.devices and choices.chance(0.45))
+    device = _HOST if on_host else draw_device(choices, aim.devices)
+    schedule = draw_schedule(choices, device.target)
+    case = draw_kernel(choices, aim.vocabulary, templated=schedule.source == "AutoTVM")
+    return _on_device(choices, case, device, schedule, aim)
+
+
+def _for_targets(choices: Choices, aim: Aim) -> Case:
+    device = draw_device(choices, aim.devices)
+    vocabulary = replace(aim.vocabulary, max_calls=_DEVICE_CALLS, graph_only=True, constructs=())
+    # What `llvm` has seen says nothing about another target.
+    vocabulary = replace(vocabulary, steering=replace(vocabulary.steering, seen=None))
+    # Processors differ mostly in their layers. A GPU has code of its own for every kind of operator.
+    if choices.chance(0.7 if kind_of(device.target) == LLVM else 0.3):
+        case = draw_kernel(choices, vocabulary, templated=choices.chance(0.7))
+    else:
+        case = choices.pick((draw_sweep, draw_program))(choices, vocabulary)
+    return _on_device(choices, case, device, None, aim)
+
+
+def _like(choices: Choices, case: Case, config: Config, aim: Aim) -> Case:
+    """The case for the same target, and with a schedule from the same source."""
+    devices = [device for device in aim.devices if device.target == config.target]
+    device = draw_device(choices, devices or (aim.devices if aim.only_devices else [_HOST]))
+    schedule = None
+    if config.schedule and "schedules" in aim.features:
+        schedule = draw_schedule(choices, device.target, config.schedule.source)
+    return _on_device(choices, case, device, schedule, aim)
+
+
+def _on_device(choices: Choices, case: Case, device: Device, schedule: Schedule | None, aim: Aim) -> Case:
+    configs = device_configs(case.program, device, schedule, aim.executors)
+    config = configs[_draw_executor(choices, list(configs))]
+    config = _with_settings(choices, case, config, replace(aim, targets=(device.target,)))
+    require(is_legal(config, case.program), "the executor does not take this program")
+    return replace(case, configs=(config,))
 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:

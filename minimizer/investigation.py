@@ -19,6 +19,7 @@ from oracles.cause import Cause, Workaround
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from oracles.verdict import Failure
+from program import devices
 from program.case import Case, Config
 from program.operators import family
 from program.script import Phase
@@ -49,6 +50,7 @@ class Investigation:
         self.workaround: Workaround | None = None
         self.grid: Grid = ()
         self.companions: dict[Signature, Config] = {}  # other failures of the reduced case
+        self.elsewhere: dict[str, bool] = {}  # whether it passes on `llvm`, and with the default schedule
         self.fresh_runs: list[bool] = []  # whether each run of `repro.py` failed as it should
         self.flaky = examiner.tries > 1
         # The smallest case that is known to fail within the user's own limits, and how it fails.
@@ -64,6 +66,9 @@ class Investigation:
             return
         # FoldConstant compiles what it folds. It is to blame only if the fault turns out to need constants.
         self._cheapen(unless_in="FoldConstant")
+        self.driver.attempt(
+            [replace(self.case, configs=(devices.plain(self.case.config), *self.case.configs[1:]))]
+        )
         if self.patience is not None:
             self._hurry()
         self.driver.reduce(GRAPH)
@@ -96,6 +101,11 @@ class Investigation:
             return
         config = self._whole_config()
         self.grid, self.companions = culprit.survey(self.examiner, self.case, config)
+        for where, variant in devices.controls(config).items():
+            result = self.examiner.examine(self.case, variant)
+            self.elsewhere[where] = isinstance(result, Outcome) and result.status is Status.OK
+            if isinstance(result, Failure) and not self.examiner.is_same(result):
+                self.companions.setdefault(result.signature, variant)
         if self.workaround is None and not config.steps:
             self.workaround = culprit.missing_pass(self.examiner, self.case, config, self.grid)
 
@@ -160,7 +170,7 @@ class Investigation:
             grid=self.grid,
             workaround=self._workaround_text(),
             target=case.config.target,
-            requires=case.requires,
+            requires=(*case.requires, *devices.requirements(case.config)),
             confirmed=any(self.fresh_runs),
             flaky=self.flaky,
         )
@@ -221,6 +231,7 @@ class Investigation:
         if config.executor or self.origin.steps or not self.origin.executor:
             return replace(config, runs=self.origin.runs) if config.executor else config
         whole = replace(self.origin, bound=config.bound, disabled=config.disabled, required=config.required)
+        whole = replace(whole, target=config.target, tools=config.tools, schedule=config.schedule)
         return whole if self.examiner.is_same(self.examiner.examine(self.case, whole)) else config
 
     def _reduce_hang(self, reductions: Sequence[Reduction]) -> None:
@@ -261,7 +272,10 @@ class Investigation:
         return self.driver.attempt(slowness.keep_operators(self.driver.best, core.program.operators))
 
     def _notes(self) -> tuple[str, ...]:
-        notes = []
+        notes = [
+            f"The same module {'passes' if passes else 'does not pass either'} {where}."
+            for where, passes in self.elsewhere.items()
+        ]
         if self.flaky:
             notes.append("The failure does not show on every run.")
         if self.grid and self.examiner.timeout and self.signature.kind == FailureKind.HANG:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from oracles.trigger import ANY_OPERATOR
-from program.case import EXECUTORS, Case, Config
+from program.case import EXECUTORS, Case, Config, Schedule
 from program.estimate import leaves
 from program.ir import Kind, Node, Program
+from program.targets import traits
 from program.types import DTYPES, tensors
 
 # Operators that say the least about a fault, plainest first.
@@ -85,9 +86,17 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         config.sequential + config.targeted + config.exported + config.twice + config.checked,
         sum(step.source.count("=") for step in config.steps),
         len(config.bound),
-        config.target != "llvm",
+        len(traits(config.target)),
+        len(config.tools),
+        *_schedule_complexity(config.schedule),
         len(config.disabled) + len(config.required) + len(config.options),
     )
+
+
+def _schedule_complexity(schedule: Schedule | None) -> tuple[int, int, int]:
+    if schedule is None:
+        return 0, 0, 0
+    return 1, len(schedule.moves), schedule.seed + sum(sum(move.values) for move in schedule.moves)
 
 
 def params_by_first_use(program: Program) -> list[int]:

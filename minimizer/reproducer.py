@@ -167,7 +167,7 @@ def fails_alike(fresh: Outcome, signature: Signature) -> bool:
         return False
     if signature.check == "DiagnosticError" and fresh.log.rstrip().endswith(_HIDDEN_TRACEBACK):
         return True
-    if signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED):
+    if signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED, FailureKind.INVALID_CODE):
         found = sign(fresh)
         return found is not None and (found.check, found.site) == (signature.check, signature.site)
     if signature.kind in (FailureKind.MISMATCH, FailureKind.ACCEPTS_INVALID):

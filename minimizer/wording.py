@@ -13,13 +13,15 @@ from oracles.trigger import ANY_OPERATOR
 from oracles.tvm_text import functions_in, last_words, parse_error, without_local_paths
 from oracles.values import Difference
 from oracles.verdict import Failure
-from program.case import Case, Config
+from program.case import Case, Config, Schedule
 from program.flaws import flaw
 from program.gradients import differentiates
 from program.ir import Kind, Node, Program
 from program.operators import registry
 from program.operators.spec import literal
+from program.schedules import TE
 from program.script import Phase
+from program.targets import LLVM
 from program.types import TensorType, tensors
 
 _FRAMES_SHOWN = 5
@@ -133,6 +135,10 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
             symptom = _wrongness(config, failure)
         case FailureKind.ACCEPTS_INVALID:
             symptom = "passes type inference and is built"
+        case FailureKind.INVALID_CODE:
+            first = re.search(r"error(?: #\S+)?: (.*)", parse_error(failure.outcome.log).message)
+            gist = textwrap.shorten(first[1] if first else signature.check, _LONGEST_GIST, placeholder=" …")
+            symptom = f"gives source that {signature.site} rejects: {gist}"
         case FailureKind.CRASH:
             where = f" in {signature.site.removeprefix('tvm::')}" if signature.site else ""
             symptom = f"crashes with {failure.outcome.signal}{where}"
@@ -145,8 +151,17 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
         case _:
             symptom = f"fails: {complaint(failure)}"
     what += f" with {' and '.join(dict(config.options))}" * bool(config.options)
+    what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
+    what += f" {scheduled(config.schedule)}" if config.schedule and config.executor else ""
     what += ", exported and reloaded," * config.exported
     return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+
+
+def scheduled(schedule: Schedule) -> str:
+    if schedule.source != TE:
+        return f"with a schedule from {schedule.source}"
+    moves = ", ".join(dict.fromkeys(move.name for move in schedule.moves))
+    return f"with a TE schedule ({moves})" if moves else "with a plain TE schedule"
 
 
 def _wrongness(config: Config, failure: Failure) -> str:
@@ -170,6 +185,10 @@ def expected_behavior(case: Case, failure: Failure) -> str:
     if difference is None:
         if failure.signature.early_phase:
             return "TVM should accept the module, or refuse it with a type error."
+        if failure.signature.kind == FailureKind.INVALID_CODE:
+            return (
+                "The module passes type inference, so TVM should generate valid source for it, or refuse it."
+            )
         goal = "compile and run" if case.config.executor else "get through the passes"
         return f"The module passes type inference, so it should {goal}."
     source = "the documented meaning of the operators, computed with NumPy"
@@ -194,6 +213,10 @@ def actual_behavior(failure: Failure, timeout: float, memory: int) -> tuple[str,
     match failure.signature.kind:
         case FailureKind.ACCEPTS_INVALID:
             return "It passes type inference and is built, with no error.", ""
+        case FailureKind.INVALID_CODE:
+            lines = parse_error(outcome.log).message.splitlines()[1:13]
+            shown = without_local_paths("\n".join(line[:400] for line in lines))
+            return f"TVM generates source that {failure.signature.site} rejects:", shown
         case FailureKind.CRASH:
             sentence = f"The process dies of {outcome.signal} {during}"
         case FailureKind.HANG:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
-from program.case import Config
+from program.case import SCHEDULE, Config
 from program.passes import ignores_operators, pass_family
 from program.serial import storable
 
@@ -51,6 +51,7 @@ class Cause:
         identity: list[object] = [signature.check, signature.site]
         if not signature.names_cause:
             identity += [self.culprit, sorted(self.trigger.widened.nodes), *sorted(self.trigger.modes)]
+            identity += sorted(self.trigger.target | self.trigger.schedule)
         return f"{signature.kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}"
 
     @property
@@ -64,6 +65,15 @@ class Cause:
         old, other = self.trigger, new.trigger
         if old.modes != other.modes:
             return False
+        # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
+        if (other.target and not old.target) or (other.schedule and not old.schedule):
+            return self.signature in new.companions and (self.signature.names_cause or old.is_part_of(other))
+        if old.schedule and not other.schedule:
+            return False
+        if old.target and old.target.isdisjoint(other.target) and not old.schedule:
+            return False
+        if _share_schedule(self, new) or _share_target(self, new):
+            return True
         if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
             return old.families == other.families
         if _share_machinery(self, new) or _lack_one_dtype(self, new):
@@ -94,10 +104,7 @@ class Cause:
 
 def _share_machinery(one: Cause, other: Cause) -> bool:
     """Whether both point at one part of TVM that serves all operators, so that theirs do not matter."""
-    is_alike = _symptom(one) == _symptom(other) and not (
-        one.signature.names_cause and other.signature.names_cause
-    )
-    if not is_alike:
+    if not _fail_alike(one, other):
         return False
     first, second = one.trigger, other.trigger
     shared = first.peculiarities & second.peculiarities
@@ -115,6 +122,25 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
     return ignores_operators(one.blamed) and (
         is_wrong or bool(shared) or not (first.peculiarities and second.peculiarities)
     )
+
+
+def _share_schedule(one: Cause, other: Cause) -> bool:
+    """Only AutoTVM has code for each operator. The other sources, and what lowers their loops, serve all."""
+    first, second = one.trigger.schedule, other.trigger.schedule
+    is_shared = bool(first) and (first <= second or second <= first) and f"{SCHEDULE}AutoTVM" not in first
+    return is_shared and _fail_alike(one, other)
+
+
+def _share_target(one: Cause, other: Cause) -> bool:
+    """A code generator that mishandles a dtype does so for every operator."""
+    first, second = one.trigger, other.trigger
+    dtypes = first.peculiarities & second.peculiarities & {"bfloat", "float", "integer"}
+    return bool(first.target & second.target and dtypes) and _fail_alike(one, other)
+
+
+def _fail_alike(one: Cause, other: Cause) -> bool:
+    both_named = one.signature.names_cause and other.signature.names_cause
+    return _symptom(one) == _symptom(other) and not both_named
 
 
 def _lack_one_dtype(one: Cause, other: Cause) -> bool:

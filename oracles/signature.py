@@ -24,6 +24,7 @@ class FailureKind(StrEnum):
     MEMORY = "memory"
     UNSUPPORTED = "unsupported"
     ACCEPTS_INVALID = "accepts-invalid"
+    INVALID_CODE = "invalid-code"
 
 
 # Containers, visitors and expression builders notice faults that lie in their callers.
@@ -49,6 +50,22 @@ _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+\) is false:?")
+_REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
+_QUOTED = re.compile(
+    r""" ?(?:\(aka [^)]*\)|\(vector of [^)]*\)|'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019)|; did you mean.*"""
+)
+_NO_VECTOR_TYPE = re.compile(
+    r"(undeclared identifier|unknown type name|function|identifier)"
+    r" \W(u?(char|short|int|long)|float|half|double|bool)\d+\W"
+)
+# Each operator that lacks one of these says so in a place of its own.
+_GAPS = {
+    "an operator has no schedule for the target": re.compile(
+        r"schedule not registered for|Did you forget to bind|No valid .* implementations for"
+    ),
+    "the target lacks a dtype": re.compile(r"Cannot convert type [a-z]+\d* to \w+ type"),
+    "the target lacks an intrinsic": re.compile(r"Unresolved call Op\("),
+}
 _LEADING_WORDS = 12
 
 
@@ -63,7 +80,7 @@ class Signature:
     @property
     def names_cause(self) -> bool:
         """False when many causes share it, so that only the reduced program tells them apart."""
-        return self.kind in ("error", "unsupported", "crash") and bool(self.site)
+        return self.kind in ("error", "unsupported", "crash", "invalid-code") and bool(self.site)
 
 
 def sign(outcome: Outcome) -> Signature | None:
@@ -88,6 +105,10 @@ def sign(outcome: Outcome) -> Signature | None:
 def _sign_error(error: Error, log: str, early: str) -> Signature:
     if not error.python:  # LLVM leaves by `exit` after a fatal error
         return Signature(FailureKind.ERROR, stable_text(last_words(log)), "", early)
+    if rejected := _REJECTED.match(error.message):
+        return Signature(FailureKind.INVALID_CODE, _diagnosis(rejected[2]), rejected[1], early)
+    if gap := next((name for name, words in _GAPS.items() if words.search(error.message)), None):
+        return Signature(FailureKind.UNSUPPORTED, gap, "target", early)
     refused = error.type in ("NotImplementedError", "OpNotImplemented") or _REFUSAL.search(
         error.message[:300]
     )
@@ -99,6 +120,13 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
     if not early and innermost.endswith("Rel") and _NULL_CHECK.fullmatch(error.message.strip()):
         return Signature(FailureKind.ERROR, "a type relation is given no type")
     return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), _error_site(error), early)
+
+
+def _diagnosis(complaint: str) -> str:
+    """A device compiler's first complaint, without the names and types that are the program's."""
+    if _NO_VECTOR_TYPE.search(complaint):
+        return "a vector type that does not exist"
+    return re.sub(r"\d+", "", _QUOTED.sub("", complaint)).strip()
 
 
 def _error_site(error: Error) -> str:

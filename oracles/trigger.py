@@ -10,7 +10,7 @@ from functools import cached_property
 import networkx as nx
 from networkx.algorithms.isomorphism import DiGraphMatcher
 
-from program.case import MODES, Case, Config
+from program.case import MODES, SCHEDULE, TARGET, Case, Config
 from program.ir import Kind, Node, Program
 from program.operators import family, registry
 from program.serial import storable
@@ -147,6 +147,16 @@ class Trigger:
     @property
     def modes(self) -> set[str]:
         return set(MODES).intersection(self.extras)
+
+    @property
+    def target(self) -> set[str]:
+        """The traits of a target that it needs."""
+        return {extra for extra in self.extras if extra.startswith(TARGET)}
+
+    @property
+    def schedule(self) -> set[str]:
+        """The source of schedules that it needs, and the moves."""
+        return {extra for extra in self.extras if extra.startswith(SCHEDULE)}
 
     def find(self, graph: nx.DiGraph) -> list[int] | None:
         """The nodes of one match in a program's `dataflow`."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.outcome import Outcome, Status
+from oracles.devices import is_excused
 from oracles.lossy import may_change_dtypes
 from oracles.signature import FailureKind, Signature, sign
 from oracles.values import Difference, Reference, beyond_rounding, differences
@@ -106,6 +107,6 @@ ORACLES: tuple[Callable[[Trial], Failure | None], ...] = (
 
 
 def judge(trial: Trial) -> Failure | None:
-    if trial.outcome.status is Status.KILLED:
+    if trial.outcome.status is Status.KILLED or is_excused(trial.config, trial.outcome):
         return None
     return next(filter(None, (oracle(trial) for oracle in ORACLES)), None)

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from program.ir import Kind, Program
+from program.targets import traits
 from program.types import tensors
 
 PLAIN_EXECUTORS = ("graph", "vm", "debug")  # simplest first
 EXECUTORS = (*PLAIN_EXECUTORS, "aot")  # it needs a C compiler
 MODES = ("checked", "exported", "twice", "ill_typed")  # the fields of a config that bring in an oracle
 OPT_LEVELS = (0, 1, 2, 3, 4)
+TARGET, SCHEDULE = "target ", "schedule "  # what those of `Config.extras` begin with
 
 # An array, or a tuple of values.
 Value = Any
@@ -34,6 +36,23 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Move:
+    """One change to a schedule. `program.schedules` says what the values mean."""
+
+    name: str
+    values: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to pick a schedule for each kernel, whatever the program."""
+
+    source: str
+    seed: int = 0
+    moves: tuple[Move, ...] = ()
+
+
+@dataclass(frozen=True)
 class Config:
     executor: str | None = "graph"  # None applies the steps and stops
     opt_level: int = 2
@@ -50,14 +69,19 @@ class Config:
     exported: bool = False  # what was compiled is written to files and loaded again
     twice: bool = False  # it runs twice, and the result holds the inputs and then both results
     ill_typed: bool = False  # the program has a flaw on purpose, and TVM must refuse it
+    schedule: Schedule | None = None  # None leaves each operator its default
+    tools: tuple[str, ...] = ()  # what checks and runs the target's source, of those in `program.targets`
 
     @property
     def extras(self) -> frozenset[str]:
-        """What it asks for beyond an executor and a level on the CPU: steps, modes, options and a target."""
+        """What it asks for beyond an executor and a level: steps, modes, options, target and schedule."""
         names = {step.name for step in self.steps} | {mode for mode in MODES if getattr(self, mode)}
         names |= {"Sequential"} if self.sequential and self.steps else set()
         names -= set() if self.gives_values else {"twice"}
-        return frozenset((names | {self.target, *dict(self.options)}) - {"InferType", "checked", "llvm"})
+        names |= {TARGET + trait for trait in traits(self.target)}
+        if self.schedule and self.executor:
+            names |= {SCHEDULE + self.schedule.source, *(SCHEDULE + m.name for m in self.schedule.moves)}
+        return frozenset((names | {*dict(self.options)}) - {"InferType", "checked"})
 
     @property
     def gives_values(self) -> bool:

@@ -7,9 +7,11 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from enum import StrEnum
 
+from program import devices
 from program.case import Case, Config, Value
 from program.operators.spec import literal, python_call
 from program.printer import Arrays, ModulePrinter
+from program.targets import SANITIZERS
 from program.types import TupleType, Type
 
 IMPORTS = """\
@@ -53,6 +55,7 @@ class Script:
     def execution(self, config: Config) -> list[tuple[Phase, str]]:
         body = [*(statement for _, statement in statements(config)), *self._compile(config)]
         lines = [*self._preparation(config), *_within(config, body), *_type_check(config)]
+        lines[:0] = devices.definitions(config)
         return [(Phase.COMPILE, "\n".join(lines)), *self.run(config, self.case.inputs)]
 
     def stepwise(self, config: Config) -> list[tuple[Phase, str]]:
@@ -93,11 +96,36 @@ class Script:
         build = {"graph": f"relay.build(mod, {target})", "vm": f"relay.vm.compile(mod, {target})"}
         if config.executor is None:
             return []
+        if SANITIZERS in config.tools:
+            return [f"built = {build['graph']}", *self._sanitizing(config)]
         if config.exported and config.executor in build:
             return [f"built = {build[config.executor]}", *self._reloading(config.executor)]
         if not config.runs and config.executor in build:
             return [build[config.executor]]
         return [f"run = relay.create_executor({literal(config.executor)}, mod=mod, {target}).evaluate()"]
+
+    def _sanitizing(self, config: Config) -> list[str]:
+        if not config.runs:
+            return ["compile_c(built)"]
+        return [
+            'execute = sanitized(built, [param.name_hint for param in mod["main"].params])',
+            "",
+            "def run(*inputs):",
+            "    outputs = execute(*inputs)",
+            f"    return {self._nested_outputs()}",
+            "",
+        ]
+
+    def _nested_outputs(self) -> str:
+        """The result, as an expression in the flat list `outputs`."""
+        positions = itertools.count()
+
+        def outputs(type_: Type | None) -> str:
+            if isinstance(type_, TupleType):
+                return f"[{', '.join(map(outputs, type_.fields))}]"
+            return f"outputs[{next(positions)}]"
+
+        return outputs(self.case.program.nodes[self.case.program.result].type)
 
     def _reloading(self, executor: str) -> list[str]:
         lines = [
@@ -107,14 +135,6 @@ class Script:
         ]
         if executor == "vm":
             return [*lines, "run = tvm.runtime.vm.VirtualMachine(loaded, tvm.cpu()).run"]
-        positions = itertools.count()
-
-        def outputs(type_: Type | None) -> str:
-            if isinstance(type_, TupleType):
-                return f"[{', '.join(map(outputs, type_.fields))}]"
-            return f"outputs[{next(positions)}]"
-
-        program = self.case.program
         return [
             *lines,
             'module = tvm.contrib.graph_executor.GraphModule(loaded["default"](tvm.cpu()))',
@@ -124,7 +144,7 @@ class Script:
             "        module.set_input(position, value)",
             "    module.run()",
             "    outputs = [module.get_output(i).copyto(tvm.cpu()) for i in range(module.get_num_outputs())]",
-            f"    return {outputs(program.nodes[program.result].type)}",
+            f"    return {self._nested_outputs()}",
             "",
         ]
 
@@ -137,11 +157,12 @@ def _context(config: Config) -> str:
     optional = {
         "required_pass": config.required,
         "disabled_pass": config.disabled,
-        "config": dict(config.options),
+        "config": dict(config.options) | devices.pass_options(config),
     }
     chosen = {name: value for name, value in optional.items() if value}
     context = python_call("tvm.transform.PassContext", opt_level=config.opt_level, **chosen)
-    return f"{context}, tvm.target.Target({literal(config.target)})" if config.targeted else context
+    target = [f"tvm.target.Target({literal(config.target)})"] * config.targeted
+    return ", ".join([context, *target, *devices.scopes(config)])
 
 
 def _within(config: Config, body: list[str]) -> list[str]:

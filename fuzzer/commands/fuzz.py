@@ -20,6 +20,13 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @options.jobs_option
 @click.option("--seed", type=int, metavar="S", help="[default: the campaign's last, or a random one]")
 @options.python_option
+@click.option(
+    "--target",
+    metavar="T",
+    multiple=True,
+    help="A target such as 'opencl -device=mali' or c. It may be given several times.  "
+    "[default: llvm, and a few cases for targets that need nothing installed]",
+)
 @click.option("--ops", type=Listed(), metavar="GLOBS", help="Only these operators, such as 'nn.conv*,add'.")
 @click.option("--skip-ops", type=Listed(), metavar="GLOBS", help="None of these operators.")
 @click.option("--dtypes", type=Listed(), help="Only these dtypes, such as float16,int8.")
@@ -33,7 +40,8 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @click.option(
     "--features",
     type=Listed(),
-    help="Some of language, any, motifs, options, export, twice, gradients and ill-typed, or none.",
+    help="Some of language, any, motifs, options, export, twice, gradients, ill-typed, schedules and "
+    "targets, or none.",
 )
 @click.option(
     "--no-guidance", is_flag=True, help="Ignore coverage, so that the seed alone decides the programs."

@@ -1,7 +1,7 @@
 """The reductions, in the order in which they are tried."""
 
 from minimizer.driver import Reduction
-from minimizer.reductions import attributes, config, graph, preamble, structure, tensors, values
+from minimizer.reductions import attributes, config, devices, graph, preamble, structure, tensors, values
 
 # These only take parts away, so a fault that is left was in the original.
 LARGE_CUTS = (
@@ -13,6 +13,7 @@ LARGE_CUTS = (
 GRAPH = (
     *LARGE_CUTS,
     Reduction(config.drop_steps),
+    Reduction(devices.plainer_device, changes_types=False),
     Reduction(preamble.drop_definitions, changes_types=False),
     Reduction(structure.promote),
     Reduction(structure.inline),
@@ -26,6 +27,7 @@ GRAPH = (
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),
+    Reduction(devices.plainer_moves, changes_types=False),
     Reduction(attributes.use_python_api),
     Reduction(values.constants_to_inputs),
     Reduction(graph.plainer_operators),

@@ -35,7 +35,6 @@ def simplify(subject: Subject) -> Iterator[Case | Editor]:
     if config.bound:
         yield case.configured(bound=())
         yield _bind_in_place(subject)
-    yield case.configured(target="llvm")
     for field in ("disabled", "required", "options"):
         chosen = getattr(config, field)
         for dropped in chunks(chosen):

@@ -11,6 +11,7 @@ from functools import cache, reduce
 
 from program.case import Config, Step, can_execute
 from program.choices import Choices
+from program.devices import is_workable
 from program.discovery import listed_in
 from program.ir import Kind, Node, Program
 from program.operators.quantized_levels import QNN_LOWERING
@@ -100,6 +101,7 @@ def is_legal(config: Config, program: Program) -> bool:
     return (
         traits is not None
         and can_execute(config.executor, program)
+        and is_workable(config)
         and not (config.executor == "debug" and _ONLY_LEGALIZED in program.operators)
         and set(missing_lowering(config, program)) <= set(config.required)
         and not executor_obstacles(config, traits, program)
