@@ -13,7 +13,7 @@ from generators.devices import device_configs, draw_device
 from generators.mutation import mutate
 from generators.programs import Vocabulary, draw_program, draw_sweep
 from generators.schedules import draw_kernel, draw_schedule
-from generators.sequences import draw_steps, vocabulary_for
+from generators.sequences import draw_steps, vocabulary_for, weight_of
 from generators.spoiling import draw_flawed
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Schedule
 from program.choices import Choices
@@ -35,7 +35,7 @@ _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
 _DEVICE_CALLS = 5
 _HOST = Device(LLVM, runs=True)
-_SWEEPS = 0.8  # for each case of another kind
+_SWEEPS = 100
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,9 @@ def numbered_case(seed: int, number: int, aim: Aim) -> Case:
 def draw_case(choices: Choices, aim: Aim) -> Case:
     """Raises `Undefined` if the aim leaves nothing to draw."""
     steering = aim.vocabulary.steering
-    # A case for passes costs a sixth of one for executors.
-    kinds: dict[Callable[[Choices, Aim], Case], int] = {_for_passes: 90 * bool(aim.passes)}
-    if not aim.only_passes:
-        kinds = {
-            _for_executors: 25,
-            **kinds,
-            _for_gradients: 3 * bool(aim.differentiable),
-        }
-        kinds[_for_refusal] = 2 * ("ill-typed" in aim.features)
-        kinds = {kind: steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
-        # Sweeps are there for silent faults, which need no new code. So they keep their share.
-        kinds[_for_operators] = round(_SWEEPS * sum(kinds.values()))
-    if aim.only_devices or not aim.only_passes:
-        kinds = ({} if aim.only_devices else kinds) | _device_kinds(aim)
+    kinds = {kind: steering.emphasized(kind.__name__, weight) for kind, weight in _kinds(aim).items()}
+    if _for_operators in kinds:  # sweeps are there for silent faults, which need no new code
+        kinds[_for_operators] = max(kinds[_for_operators], steering.emphasized("", _SWEEPS))
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
             kind = choices.weighted(kinds)
@@ -87,6 +76,24 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
             steering.drawn.add(kind.__name__)
             return replace(case, preamble=aim.preamble, requires=aim.requires)
     raise Undefined("no program fits these operators, dtypes, passes and executors")
+
+
+def _kinds(aim: Aim) -> dict[Callable[[Choices, Aim], Case], int]:
+    """With their weights. A case for passes costs an eighth of one that is built."""
+    targets = sum(device.weight for device in aim.devices)
+    elsewhere = {_for_schedules: max(30, targets // 2) * ("schedules" in aim.features), _for_targets: targets}
+    if aim.only_devices:
+        return {**elsewhere}
+    if aim.only_passes:
+        return {_for_passes: 1}
+    return {
+        _for_executors: 25,
+        _for_passes: 270 * bool(aim.passes),
+        _for_gradients: 3 * bool(aim.differentiable),
+        _for_refusal: 2 * ("ill-typed" in aim.features),
+        _for_operators: _SWEEPS,
+        **elsewhere,
+    }
 
 
 def draw_mutant(choices: Choices, aim: Aim, parent: Case, donor: Case) -> Case:
@@ -135,13 +142,6 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
 
 
-def _device_kinds(aim: Aim) -> dict[Callable[[Choices, Aim], Case], int]:
-    targets = sum(device.weight for device in aim.devices)
-    schedules = max(30, targets // 2) * ("schedules" in aim.features)
-    kinds = {_for_schedules: schedules, _for_targets: targets}
-    return {kind: aim.vocabulary.steering.weight(kind.__name__, weight) for kind, weight in kinds.items()}
-
-
 def _for_schedules(choices: Choices, aim: Aim) -> Case:
     on_host = not aim.only_devices and not (aim.devices and choices.chance(0.45))
     device = _HOST if on_host else draw_device(choices, aim.devices)
@@ -154,7 +154,7 @@ def _for_targets(choices: Choices, aim: Aim) -> Case:
     device = draw_device(choices, aim.devices)
     vocabulary = replace(aim.vocabulary, max_calls=_DEVICE_CALLS, graph_only=True, constructs=())
     # What `llvm` has seen says nothing about another target.
-    vocabulary = replace(vocabulary, steering=replace(vocabulary.steering, seen=None))
+    vocabulary = replace(vocabulary, steering=replace(vocabulary.steering.at(device.target), seen=None))
     # Processors differ mostly in their layers. A GPU has code of its own for every kind of operator.
     if choices.chance(0.7 if kind_of(device.target) == LLVM else 0.3):
         case = draw_kernel(choices, vocabulary, templated=choices.chance(0.7))
@@ -182,10 +182,10 @@ def _on_device(choices: Choices, case: Case, device: Device, schedule: Schedule 
 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:
-    weight = aim.vocabulary.steering.weight
-    name = choices.weighted({name: weight(name, passes()[name].weight) for name in aim.passes})
+    steering = aim.vocabulary.steering
+    name = choices.weighted({name: steering.at(name).weight(name, weight_of(name)) for name in aim.passes})
     # It is what lies between the calls that passes care about, so one draw of each call is enough.
-    vocabulary = replace(aim.vocabulary, steering=replace(aim.vocabulary.steering, seen=None))
+    vocabulary = replace(aim.vocabulary, steering=replace(steering.at(name), seen=None))
     for _ in range(_TRIES // 4):
         with contextlib.suppress(Undefined):
             if passes()[name].reads_attributes and choices.chance(0.7):
@@ -201,7 +201,7 @@ def _with_passes(choices: Choices, case: Case, name: str, aim: Aim) -> Case:
     checked = replace(config, checked=True)
     case = replace(case, configs=(checked if is_legal(checked, case.program) else config,))
     # What a pass makes may be right and still be more than a later stage can take.
-    if choices.chance(0.1) and (whole := with_executor(choices, case, aim)):
+    if choices.chance(0.04) and (whole := with_executor(choices, case, aim)):
         return replace(case, configs=(case.config, whole))
     return case
 

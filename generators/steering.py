@@ -29,10 +29,11 @@ class Steering:
     tried: Mapping[tuple[str, str], int] | None = None  # how often a stage has met a name
     drawn: set[str] = field(default_factory=set)  # collects the names that have gone into the case
 
+    def emphasized(self, name: str, plain: float) -> int:
+        return round(plain if self.emphasis is None else plain * _STEPS * self.emphasis.get(name, 1))
+
     def weight(self, name: str, plain: int) -> int:
-        if self.emphasis is None:
-            return plain
-        return round(plain * _STEPS * self.emphasis.get(name, 1) * self.freshness(name))
+        return self.emphasized(name, plain * self.freshness(name))
 
     def at(self, stage: str) -> Steering:
         return replace(self, stage=stage)
