@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import textwrap
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fuzzer.options import EnvironmentFault
 from generators.cases import Aim
 from harness.client import Worker
 from harness.devices import build_problem, host_problem, support
-from program.targets import BUILT_BY_DEFAULT, X86_VARIANTS, Device
+from program.targets import AARCH64, BUILT_BY_DEFAULT, LLVM, RISCV, X86_VARIANTS, Device, option_of
 
 _X86_WEIGHT = 2
+_USUAL = (
+    LLVM,
+    *X86_VARIANTS,
+    AARCH64,
+    RISCV,
+    "c",
+    "opencl",
+    "opencl -device=mali",
+    "opencl -device=adreno",
+    "cuda",
+)
 
 
 def usable_devices(worker: Worker, aim: Aim, notes: list[str]) -> tuple[Device, ...]:
@@ -20,7 +33,10 @@ def usable_devices(worker: Worker, aim: Aim, notes: list[str]) -> tuple[Device, 
     if "targets" not in aim.features or aim.only_passes:
         return ()
     problems = {target: build_problem(worker, target) for target in BUILT_BY_DEFAULT}
-    notes += [f"The target `{target}` is skipped, since {why}." for target, why in problems.items() if why]
+    if skipped := [option_of(target, "mtriple") or target for target, why in problems.items() if why]:
+        notes.append(
+            f"This TVM cannot build for {', '.join(dict.fromkeys(skipped))}. See `relayfuzz doctor`."
+        )
     built = [Device(target, weight=BUILT_BY_DEFAULT[target]) for target, why in problems.items() if not why]
     variants = X86_VARIANTS if "x86_64" in worker.build.system else ()
     return (*built, *(Device(each, not host_problem(worker, each), weight=_X86_WEIGHT) for each in variants))
@@ -40,3 +56,16 @@ def _asked_for(worker: Worker, device: Device, notes: list[str]) -> Device:
     if found.cannot_run:
         notes.append(f"Code for `{target}` is built and not run: {found.cannot_run}")
     return replace(found.device, weight=device.weight)
+
+
+def table_of_targets(worker: Worker, targets: Sequence[str]) -> str:
+    """Whether each can be built, checked and run, with what to do where it cannot."""
+    lines = ["  Build  Check  Run    Target"]
+    for target in targets or _USUAL:
+        found = support(worker, target)
+        problems = found.cannot_build, found.cannot_check, found.cannot_run
+        cells = ("-" if problem is None else "no" if problem else "yes" for problem in problems)
+        lines.append(f"  {''.join(f'{cell:<7}' for cell in cells)}{target}")
+        for problem in dict.fromkeys(filter(None, problems)):
+            lines += textwrap.wrap(problem, 100, initial_indent=" " * 25, subsequent_indent=" " * 25)
+    return "\n".join(lines)

@@ -23,6 +23,7 @@ _NEIGHBOURS = ("add", "multiply", "nn.relu", "nn.pad", "cast", "transpose", "res
 _MOST_CALLS = 3
 _FACTORS = {2: 4, 3: 2, 4: 4, 5: 1, 8: 2, 16: 1}
 _MOVE_SHARE = 0.35
+_VECTOR_SHARE = 0.6  # default schedules leave most of a code generator's vector types unused
 _SEEDS = 1000
 
 
@@ -35,7 +36,7 @@ def draw_schedule(choices: Choices, target: str, source: str | None = None) -> S
         name
         for name in primitives_for(target)
         for _ in range(PRIMITIVES[name].most)
-        if choices.chance(_MOVE_SHARE)
+        if choices.chance(_VECTOR_SHARE if name == "vectorize" else _MOVE_SHARE)
     ]
     if "reduce_across_threads" in names:  # it binds its stage for good
         names = [name for name in names if name in ("inline", "cache_read", "reduce_across_threads")]

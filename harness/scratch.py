@@ -27,6 +27,7 @@ class Invocation:
     arguments: tuple[str, ...] = ()
     test: str | None = None  # what follows `::` in a pytest id; empty for every test of the file
     folder: Path = field(default_factory=Path.cwd)
+    prelude: str = ""  # source that runs before the script, in a namespace of its own
 
     @property
     def path(self) -> Path:
@@ -76,6 +77,7 @@ def run_script(
         "test": invocation.test,
         "cwd": str(invocation.folder.resolve()),
         "source": source,
+        "prelude": invocation.prelude,
         "scratch": scratch,
         "journal": os.path.join(scratch, "journal"),
         "hook": hook and [hook.module, dict(hook.options)],

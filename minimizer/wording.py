@@ -186,9 +186,7 @@ def expected_behavior(case: Case, failure: Failure) -> str:
         if failure.signature.early_phase:
             return "TVM should accept the module, or refuse it with a type error."
         if failure.signature.kind == FailureKind.INVALID_CODE:
-            return (
-                "The module passes type inference, so TVM should generate valid source for it, or refuse it."
-            )
+            return "The module passes type inference, so TVM should generate valid source for it."
         goal = "compile and run" if case.config.executor else "get through the passes"
         return f"The module passes type inference, so it should {goal}."
     source = "the documented meaning of the operators, computed with NumPy"

@@ -25,7 +25,7 @@ _REFUSED_SCHEDULE = re.compile(
     r"|Cannot convert type \w+x\d+ to|do not yet support vector types"
 )
 # Under a tuner, a kernel for which nothing valid was drawn is left with a schedule that binds no threads.
-_UNTUNED = re.compile(r"Did you forget to bind|Cannot compile for GPU targets if no tuned schedule")
+_UNTUNED = re.compile(r"Memory verification failed|Cannot compile for GPU targets if no tuned schedule")
 
 
 def is_excused(config: Config, outcome: Outcome) -> bool:

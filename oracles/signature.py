@@ -61,7 +61,7 @@ _NO_VECTOR_TYPE = re.compile(
 # Each operator that lacks one of these says so in a place of its own.
 _GAPS = {
     "an operator has no schedule for the target": re.compile(
-        r"schedule not registered for|Did you forget to bind|No valid .* implementations for"
+        r"schedule not registered for|Memory verification failed|No valid .* implementations for"
     ),
     "the target lacks a dtype": re.compile(r"Cannot convert type [a-z]+\d* to \w+ type"),
     "the target lacks an intrinsic": re.compile(r"Unresolved call Op\("),

@@ -29,6 +29,11 @@ def definitions(config: Config) -> list[str]:
     return [f"\n{block}\n\n" for block in blocks if block]
 
 
+def checking(tool: str) -> str:
+    """Source after which every build has its device code checked by the tool."""
+    return with_helpers(f"import tvm\n\n{_SET_UP[tool]}", "opencl")
+
+
 def pass_options(config: Config) -> dict[str, Any]:
     options = schedules.pass_options(config.schedule) if config.schedule and config.executor else {}
     # C has no vector types, and TVM's own uses of this target turn them off too.

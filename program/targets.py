@@ -9,14 +9,16 @@ from dataclasses import dataclass
 
 LLVM = "llvm"
 CLANG, PYOPENCL, SANITIZERS = "clang", "pyopencl", "sanitizers"
+CHECKERS = {"opencl": CLANG}  # by the kind of target: the tool that compiles its source with no device
 # Each has the instructions of those before it.
 X86_VARIANTS = ("llvm -mcpu=core-avx2", "llvm -mcpu=skylake-avx512", "llvm -mcpu=cascadelake")
-_AARCH64 = "-mtriple=aarch64-linux-gnu"
+AARCH64 = "llvm -mtriple=aarch64-linux-gnu"
+RISCV = "llvm -mtriple=riscv64-linux-gnu -mabi=lp64d -mattr=+m,+a,+f,+d,+c"
 BUILT_BY_DEFAULT = {  # with their weights
-    f"llvm {_AARCH64}": 1,
-    f"llvm -device=arm_cpu {_AARCH64} -mattr=+neon": 2,
-    f"llvm -device=arm_cpu {_AARCH64} -mattr=+neon,+v8.2a,+dotprod": 2,
-    "llvm -mtriple=riscv64-linux-gnu -mabi=lp64d -mcpu=generic-rv64 -mattr=+64bit,+m,+a,+f,+d,+c": 1,
+    AARCH64: 1,
+    f"{AARCH64} -device=arm_cpu -mattr=+neon": 2,
+    f"{AARCH64} -device=arm_cpu -mattr=+neon,+v8.2a,+dotprod": 2,
+    RISCV: 1,
     "c": 3,
     "opencl": 4,
     "opencl -device=mali": 2,

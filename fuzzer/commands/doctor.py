@@ -9,10 +9,12 @@ from fuzzer.options import EnvironmentFault, python_option
 
 @click.command()
 @python_option
-def doctor(python: str) -> None:
+@click.option("--target", metavar="T", multiple=True, help="Ask about these targets, and not the usual ones.")
+def doctor(python: str, target: tuple[str, ...]) -> None:
     """Say which TVM would be tested and what it can do, or what is wrong with it."""
     from fuzzer.lacking import operator_problems
     from fuzzer.probing import export_problem, pass_problems
+    from fuzzer.targeting import table_of_targets
     from generators.build_options import BUILD_OPTIONS
     from generators.programs import Vocabulary
     from harness.client import BrokenToolchain, Worker, WorkerSettings
@@ -26,6 +28,7 @@ def doctor(python: str) -> None:
             build, problems = worker.build, executor_problems(worker)
             no_export, no_pass = export_problem(worker), pass_problems(worker, passes())
             missing = operator_problems(worker, Vocabulary())
+            targets = table_of_targets(worker, target)
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
     absent = [name for name in missing if name not in build.operators]
@@ -50,3 +53,4 @@ def doctor(python: str) -> None:
     for name, text in rows.items():
         if text:
             click.echo(textwrap.fill(text, 100, initial_indent=f"  {name:<16} ", subsequent_indent=" " * 19))
+    click.echo(f"\n{targets}")

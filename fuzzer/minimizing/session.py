@@ -110,5 +110,5 @@ def _conclude(report: Report, folder: Path) -> None:
     for note in report.notes:
         click.echo(note)
     if report.requires:
-        click.echo(f"The reproducer needs to import {', '.join(report.requires)}.")
+        click.echo(f"The reproducer also needs {', '.join(report.requires)}.")
     click.echo(f"Reproducer: {folder / 'repro.py'}\nReport: {folder / 'report.md'}")

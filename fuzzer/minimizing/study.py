@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from fuzzer.minimizing.device_source import with_rejected_source
 from fuzzer.minimizing.graph import GraphReduction
 from fuzzer.minimizing.progress import Progress, counted
 from fuzzer.minimizing.python import reduce_python
@@ -94,7 +95,10 @@ class Study:
         worker, script = self.examiner.worker, self.invocation.script
         self.say(f"Running {script}")
         began, used = time.monotonic(), worker.seconds
-        while (recording := record_script(worker, self.invocation)).outcome.status is Status.OK:
+        recording = record_script(worker, self.invocation)
+        if rejected := with_rejected_source(worker, self.invocation, recording.outcome.log, self.say):
+            self.invocation, recording = rejected
+        while recording.outcome.status is Status.OK:
             self.passed += 1
             each, now = (worker.seconds - used) / self.passed, time.monotonic()
             is_late = now + 2 * (now - began) / self.passed > self.progress.deadline
@@ -102,6 +106,7 @@ class Study:
                 raise DoesNotFail(f"{script} does not fail: it passed {counted(self.passed, 'time')}.")
             if self.passed == 1:
                 self.say("It passes. Running it again, in case it is flaky")
+            recording = record_script(worker, self.invocation)
         if recording.outcome.status is Status.KILLED:
             raise ScriptAtFault(
                 "The script was killed from outside, most likely for lack of memory.",

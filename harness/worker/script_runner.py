@@ -44,6 +44,7 @@ def perform(task: dict[str, Any]) -> int:
         watching = importlib.import_module("." + name, __package__).watching(options, record)
     try:
         with watching:
+            exec(compile(task["prelude"], "<repro>", "exec"), {})
             if task["test"] is None:
                 _run_as_main(script, task["argv"])
             else:

@@ -12,6 +12,7 @@ from minimizer.examiner import Examiner
 from minimizer.reproducer import fails_alike
 from oracles.verdict import Failure
 from program.case import Case
+from program.targets import CHECKERS, kind_of
 
 # A failure that shows one time in five escapes these tries once in 85 times.
 _MOST_TRIES, _SECONDS_FOR_TRIES = 20, 15
@@ -59,6 +60,8 @@ def _variants(case: Case) -> Iterator[Case]:
     if last and last.name == "optimize":
         yield case.configured(executor="graph", steps=tuple(earlier))
     yield case
+    if checker := CHECKERS.get(kind_of(case.config.target)):
+        yield case.configured(tools=(checker,), runs=False)
 
 
 def _is_alike(original: Outcome, failure: Failure) -> bool:

@@ -43,16 +43,20 @@ def lines_of_code(source: str) -> int:
     return sum(bool(line.strip()) and not line.lstrip().startswith("#") for line in source.splitlines())
 
 
-def reproducer(source: str, arrays: Mapping[str, np.ndarray], kind: str, worker: Worker) -> Reproducer:
+def reproducer(
+    source: str, arrays: Mapping[str, np.ndarray], kind: str, worker: Worker, prelude: str = ""
+) -> Reproducer:
     tree = without_folders(ast.parse(source))
+    needed = [node for node in ast.parse(prelude).body if isinstance(node, syntax.IMPORTS)]
+    check = re.sub(r"^import .*\n+", "", prelude, flags=re.M)
     guard = watchdog(kind, worker)
     downloads = any(map(_DOWNLOADS.search, _calls(tree))) and "TOPHUB_LOCATION" not in source
     leading = next((n for n, node in enumerate(tree.body) if not isinstance(node, syntax.IMPORTS)), 0)
-    imports = tree.body[:leading] + ast.parse("import os" * bool(guard or downloads)).body
+    imports = tree.body[:leading] + needed + ast.parse("import os" * bool(guard or downloads)).body
     groups = _grouped(imports)
     body = render(ast.Module(tree.body[leading:], []))
     gap = "\n" * isinstance(tree.body[leading] if tree.body else None, syntax.DEFINITIONS)
-    blocks = [groups[0], groups[1], _NO_DOWNLOADS * downloads, groups[2], guard, gap + body]
+    blocks = [groups[0], groups[1], _NO_DOWNLOADS * downloads, groups[2], guard, check, gap + body]
     return Reproducer("\n\n".join(filter(None, blocks)).lstrip("\n"), arrays)
 
 
@@ -106,6 +110,7 @@ def report(script: Reproducer, sighting: Sighting, worker: Worker, notes: list[s
         if not parse_error(sighting.outcome.log).python:
             shown = r"\s+".join(re.findall("[A-Za-z]+", sighting.outcome.log.strip().rpartition("\n")[2])[:1])
     identity = [signature.check, signature.site] + [symptom.detail, what] * (not signature.names_cause)
+    tools = {signature.site} if signature.kind == FailureKind.INVALID_CODE else set()
     texts = (str(node.value) for node in walk(tree, ast.Constant))
     return Report(
         id=f"{signature.kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:8]}",
@@ -120,7 +125,7 @@ def report(script: Reproducer, sighting: Sighting, worker: Worker, notes: list[s
         notes=tuple(notes),
         operators=operators,
         target=next(filter(_TARGET.fullmatch, texts), "llvm"),
-        requires=tuple(sorted(set(_packages(tree)) - {"tvm", "numpy", *sys.stdlib_module_names})),
+        requires=tuple(sorted({*_packages(tree), *tools} - {"tvm", "numpy", *sys.stdlib_module_names})),
         label=next((label for part, label in _LABELS.items() if f"tvm.{part}" in " ".join(calls)), "te"),
     )
 

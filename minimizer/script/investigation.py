@@ -205,7 +205,7 @@ class ScriptInvestigation:
         """Go on in a folder that has nothing of the user's, if the script fails there too."""
         home, self._examiner.invocation = (
             self._examiner.invocation,
-            Invocation(Path("repro.py"), folder=folder),
+            Invocation(Path("repro.py"), folder=folder, prelude=self.invocation.prelude),
         )
         self._examiner.path = self._module_folders
         if driver.attempt(tidied(belongings.without_folders(tree or driver.best.tree))):
@@ -223,7 +223,7 @@ class ScriptInvestigation:
     def _reproducer(self, source: str) -> Reproducer:
         texts = {node.value for node in syntax.walk(ast.parse(source), ast.Constant)}
         arrays = {name: array for name, array in self._arrays.items() if {name, "data.npz"} <= texts}
-        return account.reproducer(source, arrays, self.kind, self.worker)
+        return account.reproducer(source, arrays, self.kind, self.worker, self.invocation.prelude)
 
     def _run_alone(self, script: Reproducer) -> list[bool]:
         """In the mirror again, since even the last candidate may write or delete."""

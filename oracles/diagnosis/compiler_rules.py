@@ -27,6 +27,11 @@ def _in_pass(failure: Failure) -> bool:
 
 INVALID_SOURCE_RULES = [
     Rule(
+        r"(\S+) rejects the generated source:.*?error: (.{1,80})",
+        "TVM's code generation wrote a kernel that {1} rejects: {2}",
+        _REPORT,
+    ),
+    Rule(
         r"(OpenCL) build error.*?error: (.{1,200}?)(?: <kernel>| \^| \d+ errors? gen|$)"
         r"|(NVRTC|Compilation error).*?\(\d+\): error: ((?:identifier|no (?:operator|suitable|instance)"
         r"|more than one|class|expression must) .{1,200}?)(?: \w+\S*\(\d+\):| \d+ errors? det|$)",

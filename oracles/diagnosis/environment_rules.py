@@ -90,6 +90,11 @@ ENVIRONMENT_RULES = [
         lambda failure: "tvm_ffi" in failure.text or "not linked" in failure.message,
     ),
     Rule(
+        r"Source module cannot execute, to get executable module build TVM with '(\w+)' runtime",
+        "This TVM generates device source ({1}), but was built without the runtime that runs it.",
+        "Rebuild it with that runtime, such as USE_OPENCL=ON.",
+    ),
+    Rule(
         r"\b(?:target|codegen)\.build[._](\w+) is not enabled|(?:Device API|Target) (\w+) is not enabled"
         r"|Loader of .{0,40}?loadbinary_(\w+)\W+is not present|global function \W?target\.build\.(\w+)"
         r"|Binary was created using \{?(\w+)\}? but a loader of that name is not registered"
