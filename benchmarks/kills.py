@@ -46,9 +46,12 @@ def main(count: int, folder: Path) -> None:
         seen |= listed(folder)
         family = process.children(recursive=True)
         process.kill()
+        for each in psutil.wait_procs(family, timeout=3)[1]:
+            if each.status() != psutil.STATUS_ZOMBIE:
+                left += 1
+                each.kill()
         said = process.communicate()[1]
         assert "Traceback" not in said, said
-        left += sum(each.status() != psutil.STATUS_ZOMBIE for each in psutil.wait_procs(family, timeout=2)[1])
         assert seen <= listed(folder)
     with contextlib.closing(sqlite3.connect(folder / "campaign.sqlite")) as database:
         (integrity,) = database.execute("PRAGMA integrity_check").fetchone()

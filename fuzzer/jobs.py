@@ -54,11 +54,14 @@ class Jobs:
         self._pool.shutdown(cancel_futures=True)
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(max(self.count, 1), multiprocessing.get_context("spawn"), _start_job)
+        context = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(max(self.count, 1), context, _start_job, (os.getpid(),))
 
 
-def _start_job() -> None:
+def _start_job(parent: int) -> None:
     die_with_parent()
+    if os.getppid() != parent:  # it was killed while this process was still starting
+        os._exit(1)
     os.setsid()  # signals from the terminal are for the campaign
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
