@@ -9,7 +9,7 @@ from corpus.marks import Mark
 from corpus.store import Reader
 
 # Wrong results and crashes matter most.
-KINDS = ("mismatch", "crash", "hang", "memory", "error", "accepts-invalid", "unsupported")
+KINDS = ("mismatch", "crash", "hang", "memory", "invalid-code", "error", "accepts-invalid", "unsupported")
 
 
 @dataclass(frozen=True)
