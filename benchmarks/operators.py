@@ -16,7 +16,7 @@ from oracles.tvm_text import parse_error
 from oracles.values import Reference
 from program.case import Config
 from program.choices import Choices
-from program.operators import registry
+from program.operators import operators_of
 from program.operators.quantized_levels import QNN_LOWERING
 from program.operators.spec import Undefined
 from program.script import Script
@@ -41,7 +41,9 @@ def disagreement(worker: Worker, case) -> tuple[str, str] | None:
 @click.argument("globs", nargs=-1, required=True)
 def main(count: int, seed: int, globs: tuple[str, ...]) -> None:
     with Worker() as worker:
-        for name in (name for name in registry() if any(fnmatch.fnmatchcase(name, glob) for glob in globs)):
+        for name in (
+            name for name in operators_of() if any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+        ):
             examples = collections.defaultdict(list)
             agreed = 0
             for index in range(count):

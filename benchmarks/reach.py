@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from corpus.store import Reader
-from program.operators import registry
+from program.operators import operators_of
 from program.passes import passes
 
 
@@ -24,7 +24,7 @@ def main(folder: Path) -> None:
         print(f"{name:<52}{counts[f'applied {name}']:>8}{counts[f'fired {name}']:>9}{note}")
     idle = [name for name, spec in passes().items() if spec.changes and not counts[f"fired {name}"]]
     print(f"\nNever changed a program: {', '.join(idle) or 'none'}")
-    compared = sorted((counts[f"compared {name}"], name) for name in registry())
+    compared = sorted((counts[f"compared {name}"], name) for name in operators_of())
     print(f"Operators compared with their reference: {sum(bool(n) for n, _ in compared)} of {len(compared)}")
     print(f"Median comparisons of an operator: {compared[len(compared) // 2][0]}")
     print("Fewest:", ", ".join(f"{name} {count}" for count, name in compared[:25]))

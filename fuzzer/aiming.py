@@ -9,13 +9,12 @@ from dataclasses import replace
 
 from fuzzer.options import Refusal
 from fuzzer.plugin import Plugins
-from generators.cases import FEATURES, Aim, numbered_case
-from generators.language import constructs
-from generators.motifs import motifs
+from generators.cases import Aim, numbered_case
 from generators.programs import Vocabulary
 from minimizer.capture.preamble import requirements
-from program.case import EXECUTORS, OPT_LEVELS
-from program.operators import registry
+from program.dialect import DIALECTS
+from program.ir import RELAY
+from program.operators.relax.deriving import PREFIX
 from program.operators.spec import Undefined
 from program.passes import passes as known_passes
 from program.targets import LLVM, Device
@@ -35,13 +34,19 @@ def parse_aim(
     features: Words = None,
     plugins: Plugins = Plugins(),  # noqa: B008
     target: Sequence[str] = (),
+    dialect: str = RELAY,
 ) -> Aim:
-    skipped = _matched("--skip-ops", skip_ops or (), registry())
-    operators = [name for name in _matched("--ops", ops or ["*"], registry()) if name not in skipped]
+    whole, known = Vocabulary.of(dialect), DIALECTS[dialect]
+    if dialect != RELAY and (plugins.files or set(target) - {LLVM}):
+        raise Refusal("--plugin and other targets than `llvm` are for Relay alone.")
+    skipped = _matched("--skip-ops", skip_ops or (), whole.operators)
+    operators = [name for name in _matched("--ops", ops or ["*"], whole.operators) if name not in skipped]
     if not operators:
         raise Refusal("--skip-ops leaves no operator.")
-    chosen_passes = [] if passes == ("none",) else _matched("--passes", passes or ["*"], known_passes())
-    wanted = () if features == ("none",) else _chosen("--features", features, FEATURES)
+    chosen_passes = (
+        [] if passes == ("none",) else _matched("--passes", passes or ["*"], known_passes(dialect))
+    )
+    wanted = () if features == ("none",) else _chosen("--features", features, known.features)
     asked = list(dict.fromkeys(" ".join(name.split()) for name in target))
     if "" in asked:
         raise Refusal("--target is empty. Name one, such as 'opencl -device=mali'.")
@@ -56,14 +61,15 @@ def parse_aim(
         tuple(operators),
         _chosen("--dtypes", dtypes, DTYPES),
         skipped=tuple(skipped),
-        motifs=tuple(motifs()) * ("motifs" in wanted),
-        constructs=tuple(constructs()) * ("language" in wanted),
+        motifs=whole.motifs * ("motifs" in wanted),
+        constructs=whole.constructs * ("language" in wanted),
         has_any="any" in wanted,
+        dialect=dialect,
     )
     aim = Aim(
         vocabulary,
-        _chosen("--executors", executors, EXECUTORS),
-        tuple(map(int, _chosen("--opt-levels", opt_levels, tuple(map(str, OPT_LEVELS))))),
+        _chosen("--executors", executors, known.executors),
+        tuple(map(int, _chosen("--opt-levels", opt_levels, tuple(map(str, known.opt_levels))))),
         tuple(chosen_passes),
         only_passes=bool(passes and chosen_passes),
         features=wanted,
@@ -88,6 +94,8 @@ def checked(aim: Aim) -> Aim:
 
 
 def _matched(option: str, patterns: Sequence[str], known: Collection[str]) -> list[str]:
+    if all(name.startswith(PREFIX) for name in known):  # which the user need not repeat
+        patterns = [PREFIX + pattern.removeprefix(PREFIX) for pattern in patterns]
     for pattern in patterns:
         if not fnmatch.filter(known, pattern):
             close = difflib.get_close_matches(pattern, known) or fnmatch.filter(known, f"*.{pattern}")

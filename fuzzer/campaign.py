@@ -123,7 +123,7 @@ class Campaign:
         return {
             name: _IDLE_EMPHASIS
             for name in hopeful
-            if not counters.get(f"fired {name}") and passes()[name].changes
+            if not counters.get(f"fired {name}") and passes(self.aim.vocabulary.dialect)[name].changes
         }
 
     def _reduce(self, suspect: Suspect, number: int | None) -> None:

@@ -22,10 +22,11 @@ from oracles.values import Reference
 from oracles.verdict import Failure, Trial, judge
 from program.case import Case, Config
 from program.choices import Choices
+from program.dialect import script_for
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate, plain
 from program.operators.spec import Undefined
-from program.script import Script, statements
+from program.script import statements
 
 # Generated programs build in well under a second. What takes longer is set aside, and later given the
 # whole of --timeout.
@@ -135,8 +136,10 @@ class _Explorer:
         return outcome
 
     def _keeps_meaning(self, case: Case, outcome: Outcome) -> bool:
-        if outcome.module is None or not any(outcome.changes[3:]):
+        if outcome.status is not Status.OK or not any(outcome.changes[3:]):
             return True
+        if outcome.module is None:
+            return False
         evaluation = evaluate(transformed(case, outcome.module), VALUES_ONLY)
         if not evaluation.is_defined:
             return False
@@ -177,7 +180,7 @@ class _Explorer:
     def _keep(self, case: Case, failure: Failure, matched: dict[int, list[int]]) -> None:
         done, outcome = self.done, failure.outcome
         if failure.signature.early_phase and outcome.status is Status.ERROR:
-            done.complaint = "\n".join([*Script(case).module.lines, outcome.log])
+            done.complaint = "\n".join([*script_for(case).module.lines, outcome.log])
             return
         done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
         done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]

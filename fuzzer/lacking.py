@@ -12,8 +12,9 @@ from harness.client import Worker
 from harness.outcome import Outcome, Status
 from oracles.tvm_text import parse_error
 from program.choices import Choices
+from program.dialect import script_for
 from program.operators.spec import Undefined
-from program.script import Phase, Script
+from program.script import Phase
 from program.types import DTYPES
 
 _DRAWS = 4  # some calls of an operator may need a keyword that came later than the operator
@@ -24,10 +25,13 @@ _NO_SPELLING = re.compile(
     r"|No module named 'tvm[\w.]+'|[\w.<>]+\(\) (got an unexpected keyword argument '\w+'|takes .* given)"
 )
 _TRY_EACH = """
+import linecache
+
 result = []
 for source in {sources!r}:
+    linecache.cache["<repro>"] = 0, None, source.splitlines(True), "<repro>"  # TVMScript reads its own source
     try:
-        exec(source, dict(globals()))
+        exec(compile(source, "<repro>", "exec"), dict(globals()))
         result.append("")
     except Exception as error:
         result.append(str(error).strip().rpartition("\\n")[2].strip() or type(error).__name__)
@@ -73,5 +77,5 @@ def _one_call(name: str, attempt: int, vocabulary: Vocabulary) -> str:
         case = draw_program(Choices.seeded(name, attempt), alone)
         is_transposed = re.fullmatch(r"q?nn\.(conv\dd_transpose)", name)
         check = [_SAME_KERNEL_AXES.format(is_transposed[1])] if is_transposed else []
-        return "\n".join([*Script(case, inline_everything=True).module.lines, *check])
+        return "\n".join([*script_for(case, inline_everything=True).module.lines, *check])
     return ""

@@ -88,6 +88,9 @@ python_option = click.option(
     help="The TVM to test: a toolchain's name, an interpreter, a wrapper script or a source tree.  "
     "[default: RELAYFUZZ_PYTHON, or the TVM that came with relayfuzz]",
 )
+dialect_option = click.option(
+    "--dialect", type=click.Choice(("relay", "relax")), help="[default: what the TVM of --python has]"
+)
 plugin_option = click.option(
     "--plugin",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

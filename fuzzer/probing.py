@@ -12,10 +12,12 @@ from fuzzer.plugin import Plugins
 from fuzzer.targeting import usable_devices
 from generators.cases import Aim
 from harness.client import Build, Worker
+from harness.interpreters import toolchain_advice
 from harness.outcome import Status
-from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with
+from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with, simplest_case
 from program.case import Config
-from program.operators import registry
+from program.dialect import DIALECTS
+from program.operators import operators_of
 from program.passes import probe
 from program.script import Phase
 
@@ -23,19 +25,25 @@ Problems = dict[str, str]  # what does not work, and why
 
 
 def pass_problems(worker: Worker, names: Iterable[str], preamble: str = "") -> Problems:
-    case = replace(SIMPLEST_CASE, preamble=preamble)
+    case = replace(simplest_case(dialect := worker.build.dialect), preamble=preamble)
     found = {
-        name: problem_with(worker, case, Config(None, steps=probe(name), targeted=True)) for name in names
+        name: problem_with(worker, case, Config(None, steps=probe(name, dialect), targeted=True))
+        for name in names
     }
     return {name: problem for name, problem in found.items() if problem}
 
 
 def export_problem(worker: Worker) -> str:
-    return problem_with(worker, SIMPLEST_CASE, Config(exported=True))
+    dialect = DIALECTS[worker.build.dialect]
+    return problem_with(worker, simplest_case(dialect.name), Config(dialect.executors[0], exported=True))
 
 
 def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, Aim, list[str]]:
     """This TVM, the aim without what it lacks, and a sentence for each thing that is left out."""
+    if (dialect := aim.vocabulary.dialect) != worker.build.dialect:
+        raise EnvironmentFault(
+            f"{worker.build} is tested in {worker.build.dialect.title()}. {toolchain_advice(dialect)}"
+        )
     broken = executor_problems(worker)
     _check_plugins(worker, aim, plugins)
     missing = pass_problems(worker, aim.passes, aim.preamble)
@@ -50,7 +58,9 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
     if uncallable:
         notes.append(f"These operators are skipped, since this build lacks them: {', '.join(uncallable)}")
     # Motifs and constructs bring operators of their own.
-    absent = [name for name in registry() if name not in (*worker.build.operators, *plugins.operators)]
+    absent = [
+        name for name in operators_of(dialect) if name not in (*worker.build.operators, *plugins.operators)
+    ]
     skipped = tuple(dict.fromkeys((*aim.vocabulary.skipped, *absent, *uncallable)))
     features = aim.features
     if "export" in features and "graph" not in broken and (problem := export_problem(worker)):

@@ -12,7 +12,7 @@ from fuzzer.finding import Finding
 from fuzzer.rechecking import is_regression
 from generators.cases import Aim
 from harness.client import OutOfTime, Worker
-from harness.self_test import SIMPLEST_CASE
+from harness.self_test import simplest_case
 from minimizer.absorbing import without_steps
 from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
@@ -142,7 +142,8 @@ def _shrink(worker: Worker, investigation: Investigation, details: bool) -> None
 def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     examiner = Examiner([worker], suspect.signature)
     # A config that fails on every program does so in many ways. The simplest program stands for them all.
-    control = replace(suspect.case, program=SIMPLEST_CASE.program, inputs=SIMPLEST_CASE.inputs)
+    simplest = simplest_case(suspect.case.program.dialect)
+    control = replace(suspect.case, program=simplest.program, inputs=simplest.inputs)
     control = control.configured(bound=(), twice=False, ill_typed=False)
     if not examiner.works_at_all(control.config) and isinstance(result := examiner.examine(control), Failure):
         return Investigation(control, result, examiner)

@@ -13,7 +13,7 @@ from generators.programs import Vocabulary
 from generators.strategies import cases
 from oracles.values import Reference
 from program.case import Case, Config
-from program.operators import registry
+from program.operators import operators_of
 from program.script import Script
 from program.serial import from_plain
 from program.types import DTYPES
@@ -57,7 +57,7 @@ def modules(
     dataflow_only: bool = True,
 ) -> strategies.SearchStrategy[Example]:
     """Examples that shrink. `ops` holds globs; without `dataflow_only`, the whole language is drawn."""
-    operators = [name for name in registry() if any(fnmatch.fnmatch(name, glob) for glob in ops)]
+    operators = [name for name in operators_of() if any(fnmatch.fnmatch(name, glob) for glob in ops)]
     vocabulary = Vocabulary(tuple(operators), tuple(dtypes), max_calls, dataflow_only)
     if not vocabulary.specs:
         raise ValueError(f"no operator matches {list(ops)} and takes any of {list(dtypes)}")

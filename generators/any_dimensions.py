@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +16,7 @@ from program.choices import Choices
 from program.estimate import VALUES_ONLY, Estimate, estimate_call, leaves
 from program.evaluator import evaluate
 from program.ir import Attrs, Kind
+from program.operators.relax.deriving import PREFIX
 from program.operators.spec import Operator, Undefined, require
 from program.types import TensorType, TupleType, Type, is_data, tensors
 
@@ -40,7 +42,8 @@ _OTHER_INPUTS, _TRIES = 2, 5
 
 
 def takes_any(spec: Operator, is_data: bool) -> bool:
-    return spec.elementwise or spec.name in _IN_ALL or (is_data and spec.name in _IN_DATA)
+    in_data = spec.name in _IN_DATA or spec.any_operands == "data"
+    return spec.elementwise or spec.name in _IN_ALL or spec.any_operands == "all" or (is_data and in_data)
 
 
 def predict_type(
@@ -54,9 +57,9 @@ def predict_type(
     if loose and spec.elementwise:
         shapes = [_broadcast(shape, types) for shape in shapes]
     elif loose:
-        _require_typable(spec.name, types, attrs)
-        for axis in _kept_open(spec.name, types, attrs):
-            shapes[0][axis] = None
+        _require_typable(spec.name.removeprefix(PREFIX), types, attrs)
+        for axis, shape in itertools.product(_kept_open(spec.name, types, attrs), shapes):
+            shape[axis] = None
         for probed in _probes(spec, operands, types, attrs):
             for shape, leaf in zip(shapes, leaves(probed), strict=True):
                 require(len(shape) == leaf.array.ndim, "the rank depends on the size")
@@ -76,7 +79,7 @@ def _require_typable(name: str, types: Sequence[TensorType], attrs: Attrs) -> No
 def _kept_open(name: str, types: Sequence[TensorType], attrs: Attrs) -> list[int]:
     """The axes that TVM leaves `Any` even where their size cannot vary."""
     is_fixed_join = name == "concatenate" and all(t.shape[attrs.get("axis", 0)] is not None for t in types)
-    if name != "strided_slice" and not is_fixed_join:
+    if name not in ("strided_slice", "relax.strided_slice", "relax.split") and not is_fixed_join:
         return []
     return [axis for type_ in types for axis, size in enumerate(type_.shape) if size is None]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from program.case import RELAX_EXECUTORS
 from program.choices import Choices
 
 _SHARE = 0.15
@@ -27,6 +28,14 @@ BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     ),
     "tir.UnrollLoop": ({"auto_max_step": 16}, {"auto_max_extent": 4}, {"explicit_unroll": False}),
 }
+_RELAX_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "relax.FuseOps.max_depth": (1, 2, 3),
+    "tirx.debug_keep_trivial_loop": (True,),
+    "tirx.disable_cse_tir": (True,),
+    "tirx.disable_storage_rewrite": (True,),
+    "tirx.disable_vectorize": (True,),
+    "tirx.noalias": (False,),
+}
 # It takes seconds on a small kernel, so it is kept to programs of one call.
 _SLOW_OPTIONS: dict[str, tuple[Any, ...]] = {"tir.RemoveNoOp": ({"use_dataflow_analysis": True},)}
 # The unified static memory planner, which only the aot executor heeds.
@@ -41,6 +50,7 @@ def draw_build_options(
     if executor == "aot" and _ALGORITHM in known and choices.chance(0.5):
         return (_PLANNER, True), (_ALGORITHM, choices.pick(_ALGORITHMS))
     options = BUILD_OPTIONS | _SLOW_OPTIONS if calls <= 1 else BUILD_OPTIONS
+    options = _RELAX_OPTIONS if executor in RELAX_EXECUTORS else options
     names = [name for name in options if name in known]
     if not names or not choices.chance(_SHARE):
         return ()

@@ -17,20 +17,19 @@ from generators.sequences import draw_steps, vocabulary_for, weight_of
 from generators.spoiling import draw_flawed
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Schedule
 from program.choices import Choices
+from program.dialect import DIALECTS
 from program.gradients import FIRST_ORDER, HIGHER_ORDER
+from program.ir import RELAY
 from program.operators.spec import Undefined, require
 from program.passes import is_legal, missing_lowering, passes, runnable
 from program.targets import LLVM, Device, kind_of
 from program.types import TensorType, tensors
 
-FEATURES = (
-    *("language", "any", "motifs", "options", "export", "twice", "gradients", "ill-typed"),
-    *("schedules", "targets"),
-)
+FEATURES = DIALECTS[RELAY].features
 MUTANT = "mutant"
 _TRIES = 20
 # The debug executor runs almost no passes, and level 3 adds the most.
-_EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2}
+_EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2, "bytecode": 4, "compiled": 2, "fused": 6}
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
 _DEVICE_CALLS = 5
@@ -56,6 +55,11 @@ class Aim:
     only_devices: bool = False  # they were asked for, and `llvm` is not among them
     preamble: str = ""  # what plugins need, as in `Case`
     requires: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(dialect: str) -> Aim:
+        """The plainest in this dialect."""
+        return Aim(Vocabulary.of(dialect), DIALECTS[dialect].executors, DIALECTS[dialect].opt_levels)
 
 
 def numbered_case(seed: int, number: int, aim: Aim) -> Case:
@@ -135,7 +139,7 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
     )
     config = _with_settings(choices, case, Config(executor), aim)
     takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
-    exported = "export" in aim.features and executor in ("graph", "vm") and choices.chance(0.08)
+    exported = "export" in aim.features and executor not in ("debug", "aot") and choices.chance(0.08)
     # The debug executor would build everything again.
     twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
     options = draw_build_options(choices, aim.build_options, executor, len(case.program.calls))
@@ -183,12 +187,14 @@ def _on_device(choices: Choices, case: Case, device: Device, schedule: Schedule 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:
     steering = aim.vocabulary.steering
-    name = choices.weighted({name: steering.at(name).weight(name, weight_of(name)) for name in aim.passes})
+    name = choices.weighted(
+        {name: steering.at(name).weight(name, weight_of(name, aim.vocabulary.dialect)) for name in aim.passes}
+    )
     # It is what lies between the calls that passes care about, so one draw of each call is enough.
     vocabulary = replace(aim.vocabulary, steering=replace(steering.at(name), seen=None))
     for _ in range(_TRIES // 4):
         with contextlib.suppress(Undefined):
-            if passes()[name].reads_attributes and choices.chance(0.7):
+            if passes(aim.vocabulary.dialect)[name].reads_attributes and choices.chance(0.7):
                 case = draw_sweep(choices, vocabulary, vocabulary.max_calls)
             else:
                 case = draw_program(choices, vocabulary_for(name, vocabulary))

@@ -20,6 +20,7 @@ from generators.sizes import MAX_ELEMENTS
 from generators.values import draw_array
 from program.case import Case
 from program.choices import Choices
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.estimate import QUICK
 from program.evaluator import evaluate
@@ -40,7 +41,7 @@ def mutate(choices: Choices, parent: Case, donor: Case, vocabulary: Vocabulary) 
     if _stays_whole(parent, vocabulary) and choices.chance(0.7):
         return replace(parent, configs=())  # only its config changes
     changes = {choices.weighted(_CHANGES) for _ in range(choices.integer(1, 2))}
-    scope = Scope(Editor(), choices, vocabulary.dtypes)
+    scope = Scope(Editor(dialect=vocabulary.dialect), choices, vocabulary.dtypes)
     added = _Copier(scope, parent, vocabulary, changes).copy()
     if "splice" in changes:
         added += _Copier(scope, donor, vocabulary, {"splice"}).copy()
@@ -56,7 +57,7 @@ def excerpts(choices: Choices, module: Case, vocabulary: Vocabulary) -> Iterator
     for start in list({tuple(operators[start : start + length]): start for start in starts}.values())[
         :_MOST_EXCERPTS
     ]:
-        scope = Scope(Editor(), choices, vocabulary.dtypes)
+        scope = Scope(Editor(dialect=vocabulary.dialect), choices, vocabulary.dtypes)
         with contextlib.suppress(Undefined):
             yield _finished(scope, _Copier(scope, module, vocabulary, set()).copy(start))
 
@@ -83,7 +84,9 @@ def _finished(scope: Scope, added: list[int]) -> Case:
     used = operands.union(*(nodes[arg].args for arg in operands if nodes[arg].kind is Kind.TUPLE))
     scope.editor.set_outputs([index for index in added if index not in used])
     scope.editor.inputs = {param: scope.values[param].array for param in scope.params}
-    return scope.editor.finish()
+    case = scope.editor.finish()
+    require(not dialect_of(case.program).misfits(case), "the dialect cannot take it")
+    return case
 
 
 class _Copier:

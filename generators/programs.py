@@ -15,11 +15,13 @@ from generators.scope import Scope
 from generators.steering import Steering, features
 from program.case import Case
 from program.choices import Choices
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.estimate import leaves
-from program.ir import Kind
-from program.operators import registry
+from program.ir import RELAX, RELAY, Kind
+from program.operators import operators_of, registry
 from program.operators.spec import Operator, Undefined, require
+from program.relax.printer import COPY
 from program.types import DTYPES, tensors
 
 _TRIES_PER_CALL = 30
@@ -33,7 +35,7 @@ _WORTH_APART = 0.6  # calls that feed each other test fusion and rewrites too
 class Vocabulary:
     """What programs may be made of."""
 
-    operators: tuple[str, ...] = field(default_factory=lambda: tuple(registry()))
+    operators: tuple[str, ...] = field(default_factory=lambda: tuple(operators_of()))
     dtypes: tuple[str, ...] = DTYPES
     max_calls: int = 14
     graph_only: bool = False  # only what the graph executor takes
@@ -43,7 +45,14 @@ class Vocabulary:
     skipped: tuple[str, ...] = ()  # not even as a helper, which is how `shape_of` comes in
     # If these are only some of the constructs, every program has one of them.
     constructs: tuple[str, ...] = field(default_factory=lambda: tuple(constructs()))
+    dialect: str = RELAY
     steering: Steering = field(default_factory=Steering, compare=False)
+
+    @staticmethod
+    def of(dialect: str) -> Vocabulary:
+        """All that the dialect has."""
+        listed = (tuple(listing(dialect)) for listing in (operators_of, motifs, constructs))
+        return Vocabulary(next(listed), motifs=next(listed), constructs=next(listed), dialect=dialect)
 
     @property
     def specs(self) -> list[Operator]:
@@ -65,7 +74,7 @@ def draw_sweep(choices: Choices, vocabulary: Vocabulary, calls: int = _SWEPT_CAL
 class _Module:
     def __init__(self, choices: Choices, vocabulary: Vocabulary) -> None:
         self.choices, self.vocabulary = choices, vocabulary
-        self.editor = Editor()
+        self.editor = Editor(dialect=vocabulary.dialect)
         self.constructs, self.constructs_left = self._choose_constructs()
         self.inside_motifs: set[int] = set()
         # Most programs stay static, so that all three executors take them.
@@ -87,7 +96,7 @@ class _Module:
             self.specs = [spec for spec in taking for _ in range(1 if spec.elementwise else 3)] or self.specs
         elif static and dynamic and choices.chance(0.9 if "DynamicToStatic" in vocabulary.passes else 0.14):
             self.specs = static + dynamic * max(1, len(static) // len(dynamic) // 2)
-        known = (motifs()[name] for name in vocabulary.motifs if vocabulary.max_calls > 1)
+        known = (motifs(vocabulary.dialect)[name] for name in vocabulary.motifs if vocabulary.max_calls > 1)
         usable = [each for each in known if not (each.dynamic and vocabulary.graph_only)]
         aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
         self.motifs = [each for each in aimed or usable for _ in range(weight(each.name, each.weight))]
@@ -101,10 +110,12 @@ class _Module:
     def _choose_constructs(self) -> tuple[list[Construct], int]:
         """Those to pick from, and how many to add."""
         vocabulary = self.vocabulary
-        known = (constructs()[name] for name in vocabulary.constructs if vocabulary.max_calls > 1)
+        known = (
+            constructs(vocabulary.dialect)[name] for name in vocabulary.constructs if vocabulary.max_calls > 1
+        )
         usable = [each for each in known if each.dataflow or not vocabulary.graph_only]
         aimed = [each for each in usable if set(each.passes) & set(vocabulary.passes)]
-        is_narrowed = len(vocabulary.constructs) < len(constructs())
+        is_narrowed = len(vocabulary.constructs) < len(constructs(vocabulary.dialect))
         has_some = usable and (is_narrowed or self.choices.chance(0.9 if aimed else _CONSTRUCT_SHARE))
         weight = vocabulary.steering.weight
         weighted = [each for each in aimed or usable for _ in range(weight(each.name, each.weight))]
@@ -146,6 +157,7 @@ class _Module:
         require(
             set(self.vocabulary.skipped).isdisjoint(case.program.operators), "it needs a skipped operator"
         )
+        require(not dialect_of(case.program).misfits(case), "the dialect cannot take it")
         return case
 
     def _fill(self, scope: Scope, calls: int) -> list[int]:
@@ -227,13 +239,19 @@ class _Module:
             calls = scope.add_motif(motif := self.choices.pick(self.motifs))
             nodes = (self.editor.nodes[index] for index in calls)
             require(
-                all(node.kind is not Kind.CALL or node.name in self.vocabulary.operators for node in nodes),
+                all(node.kind is not Kind.CALL or self._allows(node.name) for node in nodes),
                 "the campaign is not aimed at these operators",
             )
         self.motifs_left -= 1
         self.vocabulary.steering.drawn.add(motif.name)
         self.inside_motifs.update(calls[:-1])
         return list(calls)
+
+    def _allows(self, operator: str) -> bool:
+        """Relax's programs may hold `copy`, which is none of its operators."""
+        return operator in self.vocabulary.operators or (
+            operator == COPY and self.vocabulary.dialect == RELAX
+        )
 
     def _used_by(self, calls: list[int]) -> set[int]:
         used: set[int] = set()

@@ -22,6 +22,7 @@ from generators.sizes import (
     require_comparable,
 )
 from generators.steering import Steering
+from generators.translating import counterpart, translated
 from generators.values import draw_array
 from program.choices import Choices
 from program.editing import Editor
@@ -38,6 +39,7 @@ class Scope(Canvas):
 
     def __init__(self, editor: Editor, choices: Choices, dtypes: Sequence[str], has_any: bool = False):
         self.editor, self.choices, self.allowed = editor, choices, dtypes
+        self.dialect = editor.case.program.dialect
         self.has_any = has_any  # whether new inputs may have `Any` dimensions
         self.any_sizes: set[int] = set()  # those that the `Any` dimensions have under the case's inputs
         self.takes_inputs = True  # False in a function whose parameters are fixed
@@ -85,12 +87,13 @@ class Scope(Canvas):
         return self.fields(name, *operands, **attrs)[0]
 
     def fields(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> list[Operand]:
-        arguments = [self._argument(operand) for operand in operands]
+        name, (own, attrs) = translated(self, name, (operands, attrs))
+        arguments = [self._argument(operand) for operand in own]
         return self._results(self._call(registry()[name], arguments, given(attrs)))
 
     def apply(self, name: str, data: Operand) -> Operand:
         self._offered = data
-        index = self.add_call(registry()[name])
+        index = self.add_call(registry()[counterpart(self.dialect, name)])
         return self._results(index)[0]
 
     def _results(self, index: int) -> list[Operand]:

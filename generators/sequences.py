@@ -12,7 +12,7 @@ from generators.motifs import motifs
 from generators.programs import Vocabulary
 from program.case import Config, can_execute
 from program.choices import Choices
-from program.ir import Program
+from program.ir import RELAY, Program
 from program.operators import registry
 from program.operators.spec import Undefined, require
 from program.passes import appended, executor_obstacles, is_legal, passes, remedy_for, spec_of, traits_after
@@ -28,14 +28,17 @@ _FOLLOWERS = (0, 1)
 
 
 @cache
-def weight_of(name: str) -> int:
+def weight_of(name: str, dialect: str = RELAY) -> int:
     """A pass with many rewrites needs a turn for each."""
-    return passes()[name].weight + sum(each.weight for each in motifs().values() if name in each.passes) // 2
+    return (
+        passes(dialect)[name].weight
+        + sum(each.weight for each in motifs(dialect).values() if name in each.passes) // 2
+    )
 
 
 def vocabulary_for(name: str, vocabulary: Vocabulary) -> Vocabulary:
     """Narrowed to programs that this pass is likely to take and to change."""
-    spec = passes()[name]
+    spec = passes(vocabulary.dialect)[name]
     dtypes, operators, max_calls = vocabulary.dtypes, vocabulary.operators, vocabulary.max_calls
     if Trait.OTHER_FLOATS in spec.refuses:
         dtypes = tuple(dtype for dtype in dtypes if dtype == "float32" or not is_float(dtype))
@@ -60,7 +63,7 @@ def draw_steps(
     Raises `Undefined` if the program does not suit that pass or the executor.
     """
     require(can_execute(executor, program), "the executor does not take the program")
-    others = {name: passes()[name].weight for name in allowed if name != first}
+    others = {name: passes(program.dialect)[name].weight for name in allowed if name != first}
     for attempt in range(_TRIES):
         # The last tries leave out the other passes, which may be what stands in the way.
         with contextlib.suppress(Undefined):
@@ -70,14 +73,14 @@ def draw_steps(
 
 class _Sequence:
     def __init__(self, choices: Choices, program: Program, executor: str | None) -> None:
-        self.choices, self.program = choices, program
+        self.choices, self.program, self.passes = choices, program, passes(program.dialect)
         self.config = Config(executor, sequential=choices.chance(0.25), targeted=choices.chance(0.3))
         self.traits = traits_of(program)
 
     def draw(self, first: str, others: dict[str, int]) -> Config:
         self._add_some(others)
-        self._add(passes()[first], prepared=True)
-        followers = collections.Counter(name for name in passes()[first].followed_by if name in others)
+        self._add(self.passes[first], prepared=True)
+        followers = collections.Counter(name for name in self.passes[first].followed_by if name in others)
         self._add_some(followers, _FOLLOWERS)
         self._add_some(others)
         for _ in range(_DEEPEST):
@@ -92,7 +95,7 @@ class _Sequence:
         for _ in range(self.choices.pick(counts) if weights else 0):
             before = self.config, self.traits
             with contextlib.suppress(Undefined):
-                self._add(passes()[self.choices.weighted(weights)], prepared=self.choices.chance(0.3))
+                self._add(self.passes[self.choices.weighted(weights)], prepared=self.choices.chance(0.3))
                 if len(self.config.steps) <= _MOST_EXTRAS:
                     continue
             self.config, self.traits = before
@@ -125,7 +128,9 @@ class _Sequence:
 
     def _prepare(self, spec: Pass, depth: int) -> None:
         before = self.config, self.traits
-        for preparation in filter(None, map(spec_of, self.choices.shuffled(spec.prepared_by))):
+        for preparation in filter(
+            None, (spec_of(name, self.program.dialect) for name in self.choices.shuffled(spec.prepared_by))
+        ):
             with contextlib.suppress(Undefined):
                 self._add(preparation, prepared=True, depth=depth + 1)
                 if not spec.needs & ~self.traits:

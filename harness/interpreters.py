@@ -40,6 +40,13 @@ def interpreter_for(given: str) -> str:
     )
 
 
+def toolchain_advice(dialect: str) -> str:
+    """How to get a TVM that has this dialect. The toolchains are named after them."""
+    is_there = dialect == toolchains.BUNDLED or dialect in toolchains.created()
+    creation = "" if is_there else f", after `relayfuzz toolchain create {dialect}`"
+    return f"For {dialect.title()}, use `--python {dialect}`{creation}."
+
+
 def _shielded(python: str, site: Path) -> str:
     """A name means that TVM, also where the variables select a source build, as they do beside --baseline."""
     selectors = {"PYTHONPATH": "tvm", "TVM_LIBRARY_PATH": "libtvm*.so", "LD_LIBRARY_PATH": "libtvm*.so"}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from minimizer.examiner import Examiner
 from program.case import Case
+from program.dialect import dialect_of
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate
 from program.ir import Kind, Program
@@ -30,7 +31,7 @@ def without_steps(case: Case, examiner: Examiner) -> Case:
     if not config.steps:
         return case
     # Passes that fold constants do so on the debug executor, and so meet the faults of operators.
-    executor = config.executor or "debug"
+    executor = config.executor or dialect_of(case.program).control.executor
     bare = case.configured(executor=executor, steps=(), sequential=False, targeted=False, checked=False)
     if is_legal(bare.config, case.program) and examiner.failure(bare):
         return bare

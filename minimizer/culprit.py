@@ -11,12 +11,22 @@ from minimizer.examiner import Examiner
 from oracles.cause import Workaround
 from oracles.signature import Signature
 from oracles.verdict import Failure
-from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case, Config, Step, can_execute
+from program.case import Case, Config, can_execute
+from program.dialect import dialect_of
 from program.gradients import differentiates
-from program.passes import is_legal, passes
+from program.passes import is_legal, is_low_level, passes
 
 # These run other passes, check their work or lower every operator, so a failure inside them blames nobody.
-_BYSTANDERS = ("sequential", "InferType", "LowerTE", "LowerTensorExpr", "LabelOps")
+_BYSTANDERS = (
+    "sequential",
+    "InferType",
+    "LowerTE",
+    "LowerTensorExpr",
+    "LabelOps",
+    "LegalizeOps",
+    "_pipeline",
+    "f_zero_pipeline",
+)
 _LIKELIEST = 5  # suspects that are tried one by one before all are tried together
 
 
@@ -51,7 +61,12 @@ def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
     A pass with no spec may count on the rest of its pipeline, and would fail alone even once TVM is fixed.
     """
     last = failing_pass(outcome)
-    if last not in passes() or case.config.steps or case.config.executor is None or case.config.ill_typed:
+    if (
+        last not in passes(case.program.dialect)
+        or case.config.steps
+        or case.config.executor is None
+        or case.config.ill_typed
+    ):
         return []
     earlier = [
         name for name in active_passes(outcome) if name not in outcome.running_passes and "." not in name
@@ -60,7 +75,7 @@ def passes_alone(case: Case, outcome: Outcome) -> list[Case]:
     return [
         case.configured(
             executor=None,
-            steps=tuple(map(Step.builtin, names)),
+            steps=tuple(map(dialect_of(case.program).step, names)),
             sequential=len(names) > 1,
             targeted=targeted,
             exported=False,
@@ -80,12 +95,12 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         if config.executor and case.preamble and last.name == "PartitionGraph":
             return None, None  # it only hands the calls to the vendor's code generator
         # A pass of TVM's is to blame for how it uses other passes. A user's own sequence is not.
-        is_inside = inside and config.executor is None and last.name not in passes()
+        is_inside = inside and config.executor is None and last.name not in passes(case.program.dialect)
         return inside if is_inside else last.name, None
     # Of two passes that are both needed, the earlier mostly prepares what the later gets wrong.
     suspects = active_passes(outcome)[::-1]
-    suspects.sort(key=lambda name: (name != inside, name.startswith("tir.")))
-    likeliest = [name for name in suspects[:_LIKELIEST] if name == inside or not name.startswith("tir.")]
+    suspects.sort(key=lambda name: (name != inside, is_low_level(name)))
+    likeliest = [name for name in suspects[:_LIKELIEST] if name == inside or not is_low_level(name)]
     for name in likeliest:
         if _cures(examiner, case, config, Workaround((name,))):
             return name, Workaround((name,))
@@ -113,7 +128,7 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         if later and _cures(examiner, case, config, both := Workaround(disabled=(inside, later))):
             return inside, both
     # A TIR pass that cannot be turned off mostly just notices what an operator's code got wrong.
-    return None if inside and inside.startswith("tir.") else inside, None
+    return None if inside and is_low_level(inside) else inside, None
 
 
 def missing_pass(examiner: Examiner, case: Case, config: Config, grid: Grid) -> Workaround | None:
@@ -126,7 +141,7 @@ def missing_pass(examiner: Examiner, case: Case, config: Config, grid: Grid) -> 
     missing = [
         n for n in active_passes(trace(examiner, case, replace(config, opt_level=level))) if n not in ran
     ]
-    workarounds = (Workaround(required=(name,)) for name in missing if not name.startswith("tir."))
+    workarounds = (Workaround(required=(name,)) for name in missing if not is_low_level(name))
     return next((each for each in workarounds if _cures(examiner, case, config, each)), None)
 
 
@@ -139,14 +154,17 @@ def _cures(examiner: Examiner, case: Case, config: Config, workaround: Workaroun
 
 def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[Signature, Config]]:
     """Try the case on each executor that takes it, at each level. Also gives the other failures seen."""
-    present = (name for name in PLAIN_EXECUTORS if config.executor and examiner.works_at_all(Config(name)))
+    dialect = dialect_of(case.program)
+    present = (
+        name for name in dialect.plain_executors if config.executor and examiner.works_at_all(Config(name))
+    )
     executors = [
         name for name in dict.fromkeys((*present, config.executor)) if can_execute(name, case.program)
     ]
     variants = [
         replace(config, executor=executor, opt_level=level)
         for executor in ([name for name in executors if name] if config.executor else [None])
-        for level in OPT_LEVELS
+        for level in sorted({*dialect.opt_levels, config.opt_level})
     ]
     is_strict = is_legal(config, case.program)
     illegal = [variant for variant in variants if is_strict and not is_legal(variant, case.program)]

@@ -13,10 +13,10 @@ from minimizer.capture.offloading import offloaded
 from minimizer.ordering import complexity
 from minimizer.subject import Subject
 from program.case import Case, Value, can_execute
+from program.dialect import script_for
 from program.editing import Editor
 from program.operators.spec import Undefined
 from program.passes import is_legal
-from program.script import Script
 from program.types import is_data
 
 Candidate = Case | Editor
@@ -142,5 +142,5 @@ class Driver:
 
 
 def _fingerprint(case: Case) -> bytes:
-    script = Script(case)
+    script = script_for(case)
     return hashlib.blake2b(wire.dumps([script.sections(case.config), script.arrays.large])).digest()

@@ -11,18 +11,17 @@ from typing import Any, TypeVar
 
 from harness.client import Worker
 from harness.outcome import Outcome, Status
-from harness.self_test import SIMPLEST_CASE
+from harness.self_test import simplest_case
 from minimizer.ordering import arrays
 from minimizer.shortcuts import SHORTCUTS, Shortcut
 from oracles.signature import FailureKind, Signature
 from oracles.values import Reference
 from oracles.verdict import Failure, Trial, judge
 from program.case import Case, Config, Value
+from program.dialect import dialect_of, script_for
 from program.editing import Editor
 from program.estimate import leaves
-from program.ir import Program
 from program.operators.spec import Undefined
-from program.script import Script
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -131,13 +130,16 @@ class Examiner:
         bare = Config(config.executor, config.opt_level, disabled=config.disabled, required=config.required)
         known = _WORKS.setdefault(worker, {})
         if bare not in known:
-            known[bare] = bare.executor is None or worker.run(SIMPLEST_CASE, bare).status is Status.OK
+            known[bare] = (
+                bare.executor is None
+                or worker.run(simplest_case(worker.build.dialect), bare).status is Status.OK
+            )
         return known[bare]
 
     def retype(self, case: Case) -> Case | None:
-        script = Script(case)
+        script = script_for(case)
         typed = self.worker.execute(script.typed_module(), script.arrays.large, lift="types").module
-        return replace(case, program=_with_types(case.program, typed)) if typed else None
+        return replace(case, program=script.with_types(typed)) if typed else None
 
     def record(self, case: Case, nodes: list[int]) -> dict[int, Value]:
         editor = Editor(case)
@@ -146,7 +148,8 @@ class Examiner:
             everything = editor.finish()
         except Undefined:
             return {}
-        result = self.worker.run(everything, Config("debug", 1)).result
+        control = dialect_of(case.program).control
+        result = self.worker.run(everything, replace(control, opt_level=max(control.opt_level, 1))).result
         return dict(zip(nodes, result, strict=True)) if result else {}
 
 
@@ -164,20 +167,3 @@ def can_decide(reference: Reference) -> bool:
     return not evaluation.foreign and all(
         getattr(leaf, "is_known", True) for leaf in leaves(evaluation.result)
     )
-
-
-def _with_types(program: Program, typed: Program) -> Program:
-    """Walk both programs together, since TVM's copy lists its nodes in an order of its own."""
-    nodes = list(program.nodes)
-    seen: set[int] = set()
-    waiting = [(index, typed.functions[name]) for name, index in program.functions.items()]
-    while waiting:
-        ours, theirs = waiting.pop()
-        node, twin = nodes[ours], typed.nodes[theirs]
-        if ours not in seen:
-            seen.add(ours)
-            if twin.type and twin.type != node.type:
-                nodes[ours] = replace(node, type=twin.type)
-            if node.kind is twin.kind and len(node.args) == len(twin.args):
-                waiting += zip(node.args, twin.args, strict=True)
-    return replace(program, nodes=tuple(nodes))

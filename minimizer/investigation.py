@@ -21,6 +21,7 @@ from oracles.trigger import Trigger
 from oracles.verdict import Failure
 from program import devices
 from program.case import Case, Config
+from program.dialect import dialect_of
 from program.operators import family
 from program.script import Phase
 
@@ -171,6 +172,7 @@ class Investigation:
             workaround=self._workaround_text(),
             target=case.config.target,
             requires=(*case.requires, *devices.requirements(case.config)),
+            label=dialect_of(case.program).label,
             confirmed=any(self.fresh_runs),
             flaky=self.flaky,
         )
@@ -188,8 +190,8 @@ class Investigation:
     def _add_control(self) -> None:
         """One wrong result looks like another. If it takes an optimization now, it must to the end."""
         if self.signature.kind == FailureKind.MISMATCH and len(self.case.configs) == 1:
-            control = Config("debug", 0, disabled=self.case.config.disabled)
-            if self.case.config.executor != "debug" and self.examiner.passes(self.case, control):
+            control = replace(dialect_of(self.case.program).control, disabled=self.case.config.disabled)
+            if self.case.config.executor != control.executor and self.examiner.passes(self.case, control):
                 self.case = replace(self.case, configs=(self.case.config, control))
                 self.driver.reset(self.case)
 

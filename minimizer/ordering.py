@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from oracles.trigger import ANY_OPERATOR
-from program.case import EXECUTORS, Case, Config, Schedule
+from program.case import Case, Config, Schedule
+from program.dialect import dialect_of
 from program.estimate import leaves
 from program.ir import Kind, Node, Program
 from program.targets import traits
 from program.types import DTYPES, tensors
 
-# Operators that say the least about a fault, plainest first.
-PLAIN_OPERATORS = (ANY_OPERATOR, "negative", "add", "cast")
 _NEUTRAL_NAME = re.compile(r"main|[xyzwpf]\d*|")
 ARBITRARY_VALUES = 6
 
 
 def complexity(case: Case) -> tuple[int, ...]:
-    nodes = case.program.nodes
+    nodes, dialect = case.program.nodes, dialect_of(case.program)
+    plain_operators = (ANY_OPERATOR, *dialect.plain_operators.values())  # they say the least about a fault
     calls = [nodes[index] for index in case.program.calls]
     values = arrays(case)
     sources = [
@@ -30,13 +30,13 @@ def complexity(case: Case) -> tuple[int, ...]:
     names = [*case.program.functions, *(node.name for node in nodes if node.kind is Kind.VAR)]
     return (
         len(calls),
-        sum(_rank(call.name, PLAIN_OPERATORS) for call in calls),
+        sum(_rank(call.name, plain_operators) for call in calls),
         sum(node.kind not in (Kind.VAR, Kind.CONST) for node in nodes),
         len(case.preamble),
         *_config_complexity(case.config),
         sum(node.kind is Kind.CONST for node in nodes),
         case.config.gives_values,
-        _rank(case.config.executor, EXECUTORS),
+        _rank(case.config.executor, dialect.executors),
         case.config.opt_level,
         len(nodes),
         sum(call.attrs_type is not None for call in calls),

@@ -20,9 +20,10 @@ from oracles.tvm_text import last_words, parse_error
 from oracles.values import Difference
 from oracles.verdict import Failure
 from program.case import Case
+from program.dialect import script_for
 from program.flaws import flaw
 from program.printer import FROM_BFLOAT16, Arrays
-from program.script import Script, standalone
+from program.script import standalone
 
 _START_UP = 30  # seconds that a fresh interpreter gets for its imports
 
@@ -95,16 +96,15 @@ def watchdog(kind: str, worker: Worker) -> str:
 
 
 def reproducer(case: Case, failure: Failure, worker: Worker) -> Reproducer:
-    script = Script(case)
+    script = script_for(case)
     preamble, construct, check = (source for _, source in script.typed_module())
     blocks = [preamble, watchdog(failure.signature.kind, worker), f"{construct}\n{check}"]
-    copy = "mod = tvm.IRModule(original.functions, original.type_definitions)"
     if failure.by_baseline:
         baseline = (source for _, source in script.execution(case.configs[1]))
-        blocks += ["original = mod", "\n".join([copy, *baseline, "baseline = result"])]
+        blocks += ["original = mod", "\n".join([script.copying, *baseline, "baseline = result"])]
     if not failure.signature.early_phase:
         execution = [source for _, source in script.execution(case.config)]
-        blocks.append("\n".join([copy] * failure.by_baseline + execution))
+        blocks.append("\n".join([script.copying] * failure.by_baseline + execution))
     if case.config.ill_typed:
         blocks[2:] = [
             _MUST_BE_REFUSED.format(
@@ -115,7 +115,7 @@ def reproducer(case: Case, failure: Failure, worker: Worker) -> Reproducer:
         blocks.append(
             _comparison(failure.difference, script.arrays, case.tolerance if failure.by_baseline else None)
         )
-    return Reproducer(standalone(blocks, script.arrays), script.arrays.large)
+    return Reproducer(standalone(blocks, script), script.arrays.large)
 
 
 def _comparison(difference: Difference, arrays: Arrays, baseline: tuple[float, float] | None) -> str:

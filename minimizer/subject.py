@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 
 from program.case import Case, Value
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.estimate import VALUES_ONLY, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, placeholder, plain
@@ -29,7 +30,7 @@ class Subject:
     @cached_property
     def misfits(self) -> set[str]:
         """The operators given a dtype that means nothing to them, or a scale that is no constant."""
-        found = set()
+        found = set(dialect_of(self.program).misfits(self.case))
         for index, call in ((index, self.nodes[index]) for index in self.program.calls):
             dtypes = [tensor.dtype for arg in call.args for tensor in tensors(self.nodes[arg].type)]
             spec = registry().get(call.name)

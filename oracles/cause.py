@@ -9,8 +9,11 @@ from dataclasses import dataclass, replace
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
 from program.case import SCHEDULE, Config
-from program.passes import ignores_operators, pass_family
+from program.dialect import DIALECTS
+from program.passes import ignores_operators, is_low_level, pass_family
 from program.serial import storable
+
+_CONTROLS = {dialect.control.executor for dialect in DIALECTS.values()}
 
 
 @storable
@@ -108,9 +111,9 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
         return False
     first, second = one.trigger, other.trigger
     shared = first.peculiarities & second.peculiarities
-    is_after_relay = all((each.blamed or "tir.").startswith("tir.") for each in (one, other))
-    if is_after_relay and shared and "debug" in one.spared and "debug" in other.spared:
-        return True  # the operators themselves are right, or the debug executor would fail too
+    is_after_relay = all(not each.blamed or is_low_level(each.blamed) for each in (one, other))
+    if is_after_relay and shared and _CONTROLS.intersection(one.spared, other.spared):
+        return True  # the operators themselves are right, or the plainest executor would fail too
     if one.blamed is None or one.blamed != other.blamed:
         is_same_way = one.only_on == "aot" or one.signature == other.signature
         return is_after_relay and is_same_way and one.only_on == other.only_on != ""

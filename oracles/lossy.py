@@ -53,7 +53,7 @@ def _by_reciprocal(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, caut
 
 
 def _uses_fast_math(config: Config) -> bool:
-    if "FastMath" in (*config.required, *(step.name for step in config.steps)):
+    if {"FastMath", "FastMathTransform"} & {*config.required, *(step.name for step in config.steps)}:
         return True
     return (
         config.opt_level >= _FAST_MATH_LEVEL

@@ -29,20 +29,20 @@ class FailureKind(StrEnum):
 
 # Containers, visitors and expression builders notice faults that lie in their callers.
 _GO_BETWEEN = re.compile(
-    r"tvm::(runtime::(?!vm::|GraphExecutor)|detail::|transform::|te::(compute|Tensor|ComputeOp)\b)"
+    r"tvm::(runtime::(?!vm::|GraphExecutor)|ffi::|detail::|transform::|te::(compute|Tensor|ComputeOp)\b)"
     r"|tvm::[^:]+$|tvm::(\w+::)?(?P<class>\w+)::(?P=class)$|tvm::(tir::(make_\w+|Make\w+)|arith::TryConstFold)$"
     r"|.*::(Expr|Stmt|StmtExpr|MixedMode|Type|Node|Pattern)(Functor|Visitor|Mutator)\b"
     r"|.*::(Function|Module|PrimFunc)PassNode|llvm::(report_fatal|llvm_unreachable)"
 )
 _GO_BETWEEN_FILE = re.compile(
-    r"/tvm/(_ffi|runtime|ir|tir|te(?!/hybrid))/|/tvm/topi/(utils|broadcast|math)\.py"
+    r"/tvm/(_ffi|runtime|ir|tirx?|te(?!/hybrid))/|/tvm_ffi/|/tvm/topi/(utils|broadcast|math)\.py"
 )
 _GO_BETWEEN_SOURCE = re.compile(
-    r"/include/tvm/(?!topi/)|/src/(node|ir|tir/ir|tir/op)/|/src/runtime/\w+\.cc|/const_fold\.h|/src/te/tensor"
+    r"/include/tvm/(?!topi/)|/src/(node|ir|tirx?/ir|tirx?/op)/|/src/runtime/\w+\.cc|/const_fold\.h|/src/te/tensor"
 )
 _REFUSAL = re.compile(
     r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
-    r"|cannot find ShapeFunc|Do not have a default for",
+    r"|cannot find ShapeFunc|Do not have a default for|cannot handle this intrinsic",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)

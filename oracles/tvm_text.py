@@ -10,6 +10,7 @@ _PYTHON_FRAME = re.compile(
     r'^  File "(?P<file>[^"]+)", line \d+, in (?P<function>.+)\n(?:    (?P<code>.+)\n)?', re.M
 )
 _NATIVE_FRAME = re.compile(r"^ +(?:\d+: |\[bt\] \(\d+\) )(.+)", re.M)
+_COMPILED_FILE = re.compile(r"\.(cc|c|h|pxi|pyx)$|^<unknown>$")
 _CHECK_FILE = re.compile(r'^  File "([^"]+)", line \d+$', re.M)
 _EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
 _BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
@@ -49,11 +50,13 @@ def parse_error(log: str) -> Error:
     starts = [found.start() for found in re.finditer(f"^{re.escape(_TRACEBACK)}\n  File .*, in ", log, re.M)]
     start = starts[-1] if starts else 0
     before, text = log[:start], log[start:].removeprefix(_TRACEBACK + "\n")
-    python = tuple(
-        PythonFrame(m["file"], m["function"], m["code"] or "") for m in _PYTHON_FRAME.finditer(text)
-    )
-    native = _NATIVE_FRAME.findall(text)
+    frames = [PythonFrame(m["file"], m["function"], m["code"] or "") for m in _PYTHON_FRAME.finditer(text)]
+    # Since TVM 0.21, native frames stand among Python's, and the last is where the error was raised.
+    compiled = [frame for frame in frames if _COMPILED_FILE.search(frame.file)]
+    python = tuple(frame for frame in frames if frame not in compiled)
+    native = _NATIVE_FRAME.findall(text) + [frame.function for frame in compiled]
     files = _CHECK_FILE.findall(text)
+    files += [frame.file for frame in frames[-1:] if frame.file.endswith((".cc", ".h"))]
     # TVM repeats the type, more exactly, after its own traceback.
     final = text.rpartition(_TRACEBACK + "\n")[2]
     unindented = re.search(r"^\S", final, re.M)

@@ -12,6 +12,8 @@ from program.types import tensors
 
 PLAIN_EXECUTORS = ("graph", "vm", "debug")  # simplest first
 EXECUTORS = (*PLAIN_EXECUTORS, "aot")  # it needs a C compiler
+# Relax has one VM. These are its default pipeline in both modes of execution, and the target's own pipeline.
+RELAX_EXECUTORS = ("bytecode", "compiled", "fused")
 MODES = ("checked", "exported", "twice", "ill_typed")  # the fields of a config that bring in an oracle
 OPT_LEVELS = (0, 1, 2, 3, 4)
 TARGET, SCHEDULE = "target ", "schedule "  # what those of `Config.extras` begin with
@@ -115,7 +117,8 @@ class Case:
 
     def others_for(self, config: Config) -> tuple[Mapping[str, Value], ...]:
         """The other inputs that one build under this config serves."""
-        return self.other_inputs if config.executor == "vm" and config.runs and not config.bound else ()
+        takes_any_size = config.executor in ("vm", *RELAX_EXECUTORS)
+        return self.other_inputs if takes_any_size and config.runs and not config.bound else ()
 
     def configured(self, **changes: Any) -> Case:
         return replace(self, configs=(replace(self.config, **changes), *self.configs[1:]))

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from functools import cache
 from typing import Any
+
+from program.ir import RELAY
 
 
 def listed_in(package: str, attribute: str) -> dict[str, Any]:
@@ -14,3 +17,9 @@ def listed_in(package: str, attribute: str) -> dict[str, Any]:
         each for module in found for each in getattr(importlib.import_module(module.name), attribute, ())
     )
     return {member.name: member for member in sorted(members, key=lambda member: member.name)}
+
+
+@cache
+def listed_for(dialect: str, package: str, attribute: str) -> dict[str, Any]:
+    """Relay's are under `attribute`, and Relax's under `RELAX_` and the same name."""
+    return listed_in(package, attribute if dialect == RELAY else f"{dialect.upper()}_{attribute}")

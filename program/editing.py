@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from program.case import Case, Value
 from program.evaluator import placeholder
-from program.ir import Definition, Kind, Node, Program
+from program.ir import RELAY, Definition, Kind, Node, Program
 from program.operators.spec import Undefined
 from program.types import DataType, TensorType, TupleType, is_data, map_tensors, parts
 
@@ -19,8 +19,10 @@ class Editor:
     Old nodes keep their indices. The parameters of `main` are derived from the variables left free.
     """
 
-    def __init__(self, case: Case | None = None) -> None:
-        self.case = case or Case(Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1}))
+    def __init__(self, case: Case | None = None, dialect: str = RELAY) -> None:
+        self.case = case or Case(
+            Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1}, (), dialect)
+        )
         program = self.case.program
         self.nodes = list(program.nodes)
         self.functions = dict(program.functions)
@@ -87,7 +89,7 @@ class Editor:
         position = {old: new for new, old in enumerate(order)}
         nodes = tuple(self._renumber(self.nodes[index], position) for index in order)
         functions = {name: position[index] for name, index in functions.items()}
-        program = Program(nodes, functions, _used(self.definitions, nodes))
+        program = Program(nodes, functions, _used(self.definitions, nodes), self.case.program.dialect)
         configs = (replace(c, bound=tuple(n for n in c.bound if n in inputs)) for c in self.case.configs)
         return replace(self.case, program=program, inputs=inputs, configs=tuple(configs), other_inputs=())
 

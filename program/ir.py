@@ -24,6 +24,7 @@ from program.types import Type
 # None, booleans, numbers, strings and tuples of them. `{"python": source}` stands for anything else,
 # and `{"operand": i}` for an attribute that only repeats an operand.
 Attrs = Mapping[str, Any]
+RELAY, RELAX = "relay", "relax"  # the dialects
 
 
 class Kind(StrEnum):
@@ -89,6 +90,7 @@ class Program:
     nodes: tuple[Node, ...]
     functions: Mapping[str, int]
     definitions: tuple[Definition, ...] = ()
+    dialect: str = RELAY
 
     @property
     def main(self) -> Node:

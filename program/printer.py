@@ -75,8 +75,8 @@ class Arrays:
             self.large[name] = array
             return f'data["{name}"]'
         if array.ndim > 2:
-            return f"np.array({_elements(flat)}, {dtype}).reshape{array.shape}"
-        return f"np.array({_elements(array)}, {dtype})"
+            return f"np.array({spell_elements(flat)}, {dtype}).reshape{array.shape}"
+        return f"np.array({spell_elements(array)}, {dtype})"
 
 
 def with_fewest_digits(array: np.ndarray) -> np.ndarray:
@@ -96,8 +96,8 @@ def _element(scalar: Any) -> str:
     return str(scalar)  # the fewest digits that give the same value in its dtype
 
 
-def _elements(array: Any) -> str:
-    return f"[{', '.join(map(_elements, array))}]" if array.ndim else _element(array[()])
+def spell_elements(array: Any) -> str:
+    return f"[{', '.join(map(spell_elements, array))}]" if array.ndim else _element(array[()])
 
 
 def _listed(sources: Iterable[str]) -> str:
@@ -238,7 +238,7 @@ class ModulePrinter:
 
     def _constant(self, array: Any) -> str:
         if array.ndim == 0 and array.dtype.name in ("float32", "int32", "bool"):
-            return f"relay.const({_elements(array)})"
+            return f"relay.const({spell_elements(array)})"
         # Without the dtype, `relay.const` narrows 64-bit values.
         wide = f", {literal(array.dtype.name)}" if array.itemsize == 8 else ""
         return f"relay.const({self.arrays.spell(array)}{wide})"

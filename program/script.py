@@ -5,10 +5,12 @@ from __future__ import annotations
 import itertools
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from enum import StrEnum
 
 from program import devices
 from program.case import Case, Config, Value
+from program.ir import Program
 from program.operators.spec import literal, python_call
 from program.printer import Arrays, ModulePrinter
 from program.targets import SANITIZERS
@@ -37,10 +39,15 @@ class Phase(StrEnum):
 class Script:
     """Each method gives source. Together they leave the outputs in the variable `result`."""
 
+    copying = "mod = tvm.IRModule(original.functions, original.type_definitions)"
+
     def __init__(self, case: Case, inline_everything: bool = False) -> None:
         self.case = case
         self.arrays = Arrays(inline_everything)
         self.module = ModulePrinter(case.program, self.arrays)
+
+    def imports_for(self, body: str) -> str:
+        return IMPORTS
 
     def typed_module(self) -> list[tuple[Phase, str]]:
         return [
@@ -49,29 +56,45 @@ class Script:
             (Phase.CHECK, _INFER_TYPES),
         ]
 
+    def with_types(self, typed: Program) -> Program:
+        """Walk both programs together, since TVM's copy lists its nodes in an order of its own."""
+        program = self.case.program
+        nodes = list(program.nodes)
+        seen: set[int] = set()
+        waiting = [(index, typed.functions[name]) for name, index in program.functions.items()]
+        while waiting:
+            ours, theirs = waiting.pop()
+            node, twin = nodes[ours], typed.nodes[theirs]
+            if ours not in seen:
+                seen.add(ours)
+                if twin.type and twin.type != node.type:
+                    nodes[ours] = replace(node, type=twin.type)
+                if node.kind is twin.kind and len(node.args) == len(twin.args):
+                    waiting += zip(node.args, twin.args, strict=True)
+        return replace(program, nodes=tuple(nodes))
+
     def sections(self, config: Config) -> list[tuple[Phase, str]]:
         return [*self.typed_module(), *self.execution(config)]
 
     def execution(self, config: Config) -> list[tuple[Phase, str]]:
         body = [*(statement for _, statement in statements(config)), *self._compile(config)]
-        lines = [*self._preparation(config), *_within(config, body), *_type_check(config)]
+        lines = [*self._preparation(config), *self._within(config, body), *self._type_check(config)]
         lines[:0] = devices.definitions(config)
         return [(Phase.COMPILE, "\n".join(lines)), *self.run(config, self.case.inputs)]
 
     def stepwise(self, config: Config) -> list[tuple[Phase, str]]:
         """The same as `sections` for a config with no executor, but each of its `statements` is a section."""
-        steps = (_within(config, [statement]) for _, statement in statements(config))
-        blocks = [self._preparation(config), *steps, _type_check(config)]
+        steps = (self._within(config, [statement]) for _, statement in statements(config))
+        blocks = [self._preparation(config), *steps, self._type_check(config)]
         return [*self.typed_module(), *((Phase.COMPILE, "\n".join(lines)) for lines in blocks)]
 
     def run(self, config: Config, inputs: Mapping[str, Value]) -> list[tuple[Phase, str]]:
         if not config.gives_values:
             return []
         free = [name for name in inputs if name not in config.bound]
-        values = [self.arrays.spell(inputs[name]) for name in free]
+        values = [self._input(inputs[name], config) for name in free]
         opening, closing = "result = run(", ")"
         if config.twice:
-            values = [f"tvm.nd.array({value})" for value in values]
             opening, closing = "inputs = [", "]\nresult = inputs, run(*inputs), run(*inputs)"
         call = opening + ", ".join(values)
         if len(call) >= 100:
@@ -81,7 +104,17 @@ class Script:
             call = "\n".join([opening, *listed, ""])
         lines = (call + closing).split("\n")
         # The debug executor builds its kernels as it runs.
-        return [(Phase.RUN, "\n".join(_within(config, lines) if config.executor == "debug" else lines))]
+        return [(Phase.RUN, "\n".join(self._within(config, lines) if config.executor == "debug" else lines))]
+
+    def _input(self, value: Value, config: Config) -> str:
+        spelled = self.arrays.spell(value)
+        return f"tvm.nd.array({spelled})" if config.twice else spelled
+
+    def _within(self, config: Config, body: list[str]) -> list[str]:
+        return [f"with {_context(config)}:", textwrap.indent("\n".join(body), "    ")] if body else []
+
+    def _type_check(self, config: Config) -> list[str]:
+        return [_INFER_TYPES, 'result = str(type_before), str(mod["main"].checked_type)'] * config.checked
 
     def _preparation(self, config: Config) -> list[str]:
         lines = []
@@ -165,10 +198,6 @@ def _context(config: Config) -> str:
     return ", ".join([context, *target, *devices.scopes(config)])
 
 
-def _within(config: Config, body: list[str]) -> list[str]:
-    return [f"with {_context(config)}:", textwrap.indent("\n".join(body), "    ")] if body else []
-
-
 def statements(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
     """The lines that apply the config's steps, each with the names of the steps in it."""
     for are_passes, group in itertools.groupby(config.steps, lambda step: step.is_pass):
@@ -181,13 +210,12 @@ def statements(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
                 yield (step.name,), "mod = " * (not step.is_statement) + step.source + "(mod)" * are_passes
 
 
-def _type_check(config: Config) -> list[str]:
-    return [_INFER_TYPES, 'result = str(type_before), str(mod["main"].checked_type)'] * config.checked
-
-
-def standalone(blocks: list[str], arrays: Arrays, data_file: str = "data.npz") -> str:
-    """A whole script. The caller saves `arrays.large`, if there are any, beside it as `data_file`."""
+def standalone(blocks: list[str], script: Script, data_file: str = "data.npz") -> str:
+    """A whole script. The caller saves `script.arrays.large`, if there are any, beside it as `data_file`."""
     loading = (
         f"data = np.load(os.path.join(os.path.dirname(os.path.abspath(__file__)), {literal(data_file)}))"
     )
-    return "\n\n".join(block for block in [IMPORTS, loading * bool(arrays.large), *blocks] if block) + "\n"
+    body = "\n\n".join(
+        block.rstrip() for block in [loading * bool(script.arrays.large), *blocks] if block.strip()
+    )
+    return f"{script.imports_for(body)}\n\n{body}\n"

@@ -21,7 +21,7 @@ from program.choices import Choices
 from program.editing import Editor
 from program.estimate import Estimate
 from program.evaluator import evaluate, plain
-from program.operators import registry
+from program.operators import operators_of, registry
 from program.operators.spec import Undefined
 from program.printer import Arrays
 from program.script import Phase, Script
@@ -141,7 +141,7 @@ def test_an_empty_operand_has_a_settled_meaning_or_none(name, attrs, expected):
 
 def test_only_operators_that_allow_it_get_empty_tensors():
     with_empty = set()
-    for name, spec in registry().items():
+    for name, spec in operators_of().items():
         for number in range(6):
             scope = Scope(Editor(), Choices.seeded(name, number), DTYPES)
             scope.has_empties = True

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from program.operators import registry
+from program.operators import operators_of
 from tests.commands import assert_refused, run
 
 VENDOR = """
@@ -37,8 +37,8 @@ def test_each_registered_operator_is_generated_or_has_a_reason(tmp_path, worker)
     listed = sections(result.stdout)
     names = [name for names in listed.values() for name in names]
     assert sorted(names) == sorted([*worker.build.operators, "vendor.swizzle"])
-    assert f"{len(names)} operators registered, {len(registry())} of them generated" in result.stdout
-    assert listed["Generated"] == sorted(registry())
+    assert f"{len(names)} operators registered, {len(operators_of())} of them generated" in result.stdout
+    assert listed["Generated"] == sorted(operators_of())
     assert "random.uniform" in listed["Random"]
     assert listed["Unknown to relayfuzz"] == ["vendor.swizzle"]
     assert "vendor.swizzle: a plugin can add it" in result.stdout

@@ -20,6 +20,7 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @options.jobs_option
 @click.option("--seed", type=int, metavar="S", help="[default: the campaign's last, or a random one]")
 @options.python_option
+@options.dialect_option
 @click.option(
     "--target",
     metavar="T",
@@ -30,7 +31,11 @@ from fuzzer.options import DURATION, FOLDER, Listed
 @click.option("--ops", type=Listed(), metavar="GLOBS", help="Only these operators, such as 'nn.conv*,add'.")
 @click.option("--skip-ops", type=Listed(), metavar="GLOBS", help="None of these operators.")
 @click.option("--dtypes", type=Listed(), help="Only these dtypes, such as float16,int8.")
-@click.option("--executors", type=Listed(), help="Some of graph, vm, debug and aot.")
+@click.option(
+    "--executors",
+    type=Listed(),
+    help="Some of graph, vm, debug and aot; for Relax, of bytecode, compiled and fused.",
+)
 @click.option("--opt-levels", type=Listed(), help="Some of 0 to 4.")
 @click.option(
     "--passes",
@@ -68,6 +73,7 @@ def fuzz(
     jobs: int | None,
     seed: int | None,
     python: str,
+    dialect: str | None,
     timeout: float,
     memory: float,
     plugin: tuple[Path, ...],
@@ -86,12 +92,12 @@ def fuzz(
     from fuzzer.launch import Request, run_campaign
     from fuzzer.plugin import load_plugins
     from fuzzer.seeds import list_seeds
-    from harness.client import WorkerSettings
+    from harness.client import WorkerSettings, dialect_at
 
     plugins = load_plugins(plugin)
     request = Request(
         *(out, deadline, jobs, seed, WorkerSettings(python, timeout, int(memory))),
-        aim=parse_aim(**aim, plugins=plugins),
+        aim=parse_aim(**aim, plugins=plugins, dialect=dialect or dialect_at(python)),
         plugins=plugins,
         guided=not no_guidance,
         seeds=list_seeds(seeds) if seeds else (),

@@ -68,14 +68,14 @@ def _list(heading: str, names: Collection[str]) -> None:
 def operators(python: str) -> None:
     """List the operators of the TVM under test: those that are generated, and why not the rest."""
     from harness.client import BrokenToolchain, Worker, WorkerSettings
-    from program.operators import registry
+    from program.operators import operators_of
 
     try:
         with Worker(WorkerSettings(python)) as worker:
             build = worker.build
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
-    registered, written = set(build.operators), set(registry())
+    registered, written = set(build.operators), set(operators_of(build.dialect))
     click.echo(build)
     click.echo(f"{len(registered)} operators registered, {len(registered & written)} of them generated")
     _list("Generated", registered & written)

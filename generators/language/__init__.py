@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from generators.language.builder import Construct
-from program.discovery import listed_in
+from program.discovery import listed_for
+from program.ir import RELAY
 
 
-@cache
-def constructs() -> dict[str, Construct]:
-    return listed_in(__name__, "CONSTRUCTS")
+def constructs(dialect: str = RELAY) -> dict[str, Construct]:
+    return listed_for(dialect, __name__, "CONSTRUCTS")

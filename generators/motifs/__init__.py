@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from generators.motifs.motif import Motif
-from program.discovery import listed_in
+from program.discovery import listed_for
+from program.ir import RELAY
 
 
-@cache
-def motifs() -> dict[str, Motif]:
-    return listed_in(__name__, "MOTIFS")
+def motifs(dialect: str = RELAY) -> dict[str, Motif]:
+    return listed_for(dialect, __name__, "MOTIFS")

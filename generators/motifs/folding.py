@@ -18,7 +18,7 @@ from generators.motifs.parts import (
     near_miss,
     small,
 )
-from program.operators import registry
+from program.operators import operators_of, registry
 from program.operators.repeating import draw_reps, draw_wider
 from program.operators.shapes import draw_factors
 from program.operators.site import Operand, Shape
@@ -28,13 +28,15 @@ from program.types import FLOATS, NUMBERS
 _TRIES = 8
 
 
-def _static_specs(dtype: str) -> list[Operator]:
-    return [spec for spec in registry().values() if dtype in spec.dtypes and not spec.dynamic]
+def _static_specs(canvas: Canvas, dtype: str) -> list[Operator]:
+    return [
+        spec for spec in operators_of(canvas.dialect).values() if dtype in spec.dtypes and not spec.dynamic
+    ]
 
 
 def _twins(canvas: Canvas) -> None:
     """The same call twice, and often a third time with one attribute changed."""
-    spec = canvas.choices.pick(_static_specs(canvas.dtype(FLOATS)))
+    spec = canvas.choices.pick(_static_specs(canvas, canvas.dtype(FLOATS)))
     operands, attrs = spec.draw(canvas)
     for _ in range(2):
         canvas.call(spec.name, *operands, **attrs)
@@ -68,7 +70,7 @@ def _constant_subgraph(canvas: Canvas) -> None:
     """Any operator on constants is run by the compiler's own interpreter."""
     dtype = canvas.dtype(NUMBERS)
     data = coefficient(canvas, canvas.shape(WITH_AXES), dtype, 0.25 if canvas.choices.chance(0.3) else -4, 4)
-    result = chain(canvas, data, [spec.name for spec in _static_specs(dtype)], 1, 2)
+    result = chain(canvas, data, [spec.name for spec in _static_specs(canvas, dtype)], 1, 2)
     require(result is not data, "no operator took the constant")
     follow(canvas, result, ELEMENTWISE)
 

@@ -13,7 +13,12 @@ from program.operators.site import Operand, Site
 
 
 class Canvas(Site):
-    """A site where calls can be spelled out. `tensor` defaults to the float dtypes."""
+    """A site where calls can be spelled out. `tensor` defaults to the float dtypes.
+
+    Relay's operators may be named in any dialect, and are then translated.
+    """
+
+    dialect: str
 
     @abstractmethod
     def input(self, array: np.ndarray) -> Operand:

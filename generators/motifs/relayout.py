@@ -19,7 +19,7 @@ from generators.motifs.layers import (
 )
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import ACTIVATIONS, Link, chain, follow, partner, with_partner
-from program.operators import registry
+from program.operators import operators_of
 from program.operators.site import Operand
 from program.operators.windows import draw_steps, draw_window
 from program.types import FLOATS
@@ -62,7 +62,8 @@ def _slice_channels(layout: str, canvas: Canvas, data: Operand) -> Operand:
 
 
 def _any_operator(canvas: Canvas, data: Operand) -> Operand:
-    names = [name for name, spec in registry().items() if data.dtype in spec.dtypes and not spec.dynamic]
+    specs = operators_of(canvas.dialect)
+    names = [name for name, spec in specs.items() if data.dtype in spec.dtypes and not spec.dynamic]
     return canvas.apply(canvas.choices.pick(names), data)
 
 

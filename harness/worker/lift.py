@@ -7,13 +7,10 @@ from typing import Any
 import tvm
 from tvm import relay
 
+from .tasks import CannotLift
 from .wire import BFLOAT16_BITS
 
 _PASSING_ATTRIBUTES = ("hash", "virtual_device")
-
-
-class CannotLift(Exception):
-    pass
 
 
 def lift_module(mod: Any, types_only: bool = False) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import tempfile
 import traceback
 from typing import IO, Any, NoReturn
 
-from . import coverage, limits, native, script_runner, wire
+from . import coverage, dialects, limits, native, script_runner, wire
 
 _LOG_TAIL = 1 << 16
 _REPEATED = ("passes", "results", "changes")  # what a child may record more than once
@@ -25,9 +25,7 @@ def main() -> None:
     os.dup2(2, 1)
     native.die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    from . import relay_adapter
-
-    description = relay_adapter.prepare()
+    description = dialects.adapter().prepare()
     description["unguided"] = coverage.obstacle(description["library"])
     crash_site = native.CrashSite()
     covering = None
@@ -96,14 +94,14 @@ def _child(
             os.execve(
                 sys.executable, [sys.executable, *task["arguments"]], {**os.environ, **task["environment"]}
             )
-        from . import relay_adapter
+        from . import tasks
 
         crash_site.watch()
         if "script" in task:
             status = script_runner.perform(task)
             sys.stdout.flush()
             os._exit(status)
-        relay_adapter.perform(task, record)
+        tasks.perform(dialects.adapter(), task, record)
         sys.stdout.flush()
         if task.get("full_exit"):
             record("phase", "exit")

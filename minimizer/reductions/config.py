@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
-from program.case import OPT_LEVELS, PLAIN_EXECUTORS, Case
+from program.case import Case
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.gradients import HIGHER_ORDER
 from program.passes import passes
@@ -28,7 +29,7 @@ def drop_steps(subject: Subject) -> Iterator[Case]:
 
 
 def simplify(subject: Subject) -> Iterator[Case | Editor]:
-    case, config = subject.case, subject.case.config
+    case, config, dialect = subject.case, subject.case.config, dialect_of(subject.program)
     yield case.configured(executor=None, exported=False, twice=False)
     yield from (case.configured(**{field: False}) for field in ("exported", "twice", "checked"))
     yield case.configured(runs=False, twice=False)
@@ -40,10 +41,10 @@ def simplify(subject: Subject) -> Iterator[Case | Editor]:
         for dropped in chunks(chosen):
             yield case.configured(**{field: tuple(each for each in chosen if each not in dropped)})
     if config.required:  # a higher level may run those passes anyway
-        yield from (case.configured(required=(), opt_level=level) for level in OPT_LEVELS)
+        yield from (case.configured(required=(), opt_level=level) for level in dialect.opt_levels)
     if config.executor and not (config.exported or HIGHER_ORDER in config.steps):
-        yield from (case.configured(executor=executor) for executor in PLAIN_EXECUTORS)
-    yield from (case.configured(opt_level=level) for level in OPT_LEVELS)
+        yield from (case.configured(executor=executor) for executor in dialect.plain_executors)
+    yield from (case.configured(opt_level=level) for level in dialect.opt_levels)
 
 
 def drop_options(subject: Subject) -> Iterator[Case]:
@@ -51,7 +52,7 @@ def drop_options(subject: Subject) -> Iterator[Case]:
     steps = subject.case.config.steps
     for place, step in enumerate(steps):
         call = None if step.is_statement else ast.parse(step.source, mode="eval").body
-        if step.name in passes() and isinstance(call, ast.Call):
+        if step.name in passes(subject.program.dialect) and isinstance(call, ast.Call):
             parts = [ast.get_source_segment(step.source, each) or "" for each in (*call.args, *call.keywords)]
             for dropped in chunks(parts[len(call.args) :]):
                 source = (

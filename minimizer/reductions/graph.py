@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import networkx as nx
 
-from minimizer.ordering import PLAIN_OPERATORS
 from minimizer.subject import Subject
+from oracles.trigger import ANY_OPERATOR
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.ir import Kind, Node
 from program.operators import is_first_field_only
@@ -138,6 +139,7 @@ def bypass_regions(subject: Subject) -> Iterator[Editor]:
 
 def plainer_operators(subject: Subject) -> Iterator[Editor]:
     """`tanh(x)` becomes `copy(x)`, so that an operator that stays is one that matters."""
+    plain = dialect_of(subject.program).plain_operators
     for index in subject.program.calls if len(subject.program.calls) <= _SMALL else ():
         node = subject.nodes[index]
         if not isinstance(node.type, TensorType):
@@ -147,11 +149,13 @@ def plainer_operators(subject: Subject) -> Iterator[Editor]:
         alike = [arg for arg in operands if dtypes[arg] == node.type.dtype]
         first = alike or operands
         calls = [
-            Node(Kind.CALL, (arg,), name, type=node.type) for name in PLAIN_OPERATORS[:2] for arg in first[:1]
+            Node(Kind.CALL, (arg,), name, type=node.type)
+            for name in (ANY_OPERATOR, plain["negative"])
+            for arg in first[:1]
         ]
-        calls += [Node(Kind.CALL, tuple(first[:2]), "add", type=node.type)] * (len(first) > 1)
+        calls += [Node(Kind.CALL, tuple(first[:2]), plain["add"], type=node.type)] * (len(first) > 1)
         attrs = {"dtype": node.type.dtype}
-        calls += [Node(Kind.CALL, (a,), "cast", attrs, node.type) for a in operands if a not in alike]
+        calls += [Node(Kind.CALL, (a,), plain["cast"], attrs, node.type) for a in operands if a not in alike]
         for call in calls:
             editor = subject.edit()
             editor.nodes[index] = call

@@ -12,6 +12,7 @@ from minimizer.reductions.graph import chunks
 from minimizer.reductions.tensors import set_array, sources
 from minimizer.subject import Subject
 from program.case import Case
+from program.dialect import dialect_of
 from program.editing import Editor
 from program.ir import Kind
 from program.types import is_float
@@ -28,7 +29,9 @@ def constants_to_inputs(subject: Subject) -> Iterator[Editor]:
         if subject.case.config.executor and all(
             subject.is_constant[index] for index in subject.program.calls
         ):
-            editor.case = subject.case.configured(executor="debug", runs=True)
+            editor.case = subject.case.configured(
+                executor=dialect_of(subject.program).control.executor, runs=True
+            )
             yield editor
 
 

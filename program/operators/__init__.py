@@ -5,12 +5,19 @@ from __future__ import annotations
 from functools import cache
 
 from program.discovery import listed_in
+from program.ir import RELAX, RELAY
 from program.operators.spec import Operator
 
 
 @cache
 def registry() -> dict[str, Operator]:
-    return listed_in(__name__, "SPECS")
+    """Those of both dialects. Relax's names begin with `relax.`."""
+    return listed_in(__name__, "SPECS") | listed_in(f"{__name__}.relax", "SPECS")
+
+
+def operators_of(dialect: str = RELAY) -> dict[str, Operator]:
+    wanted = dialect == RELAX
+    return {name: spec for name, spec in registry().items() if name.startswith(f"{RELAX}.") == wanted}
 
 
 def family(name: str) -> str:

@@ -83,6 +83,8 @@ class Operator:
     # (the result's shape, attrs) -> which of them, where it is not all.
     open_axes: Callable[[Sequence[int], Attrs], Sequence[int]] | None = None
     empty: bool = False  # its meaning on empty tensors is settled, as that of any elementwise one is
+    # Beyond those that `generators.any_dimensions` lists: "data" or "all", where these may be dynamic.
+    any_operands: str = ""
     first_field_only: bool = False  # the other fields of its tuple serve training, and programs leave them
 
     # How far an honest float result may stray. See `program.estimate`.

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, reduce
+from functools import reduce
 
 from program.case import Config, Step, can_execute
 from program.choices import Choices
 from program.devices import is_workable
-from program.discovery import listed_in
-from program.ir import Kind, Node, Program
+from program.discovery import listed_for
+from program.ir import RELAY, Kind, Node, Program
 from program.operators.quantized_levels import QNN_LOWERING
 from program.passes.spec import Pass, options_in
 from program.passes.traits import BEYOND_DATAFLOW, STAGES, Trait, traits_of
@@ -76,23 +76,20 @@ _STRUCTURAL = (
         "DivToMul",
     ),
     *("EliminateCommonSubexpr", "ToMixedPrecision", "FlexibleShapeDispatch", "DefuseOps"),
+    *("CanonicalizeBindings", "TopologicalSort", "ConvertToDataflow", "ToNonDataflow", "Normalize"),
+    *("InlinePrivateFunctions", "ExpandTupleArguments", "RemoveUnusedParameters", "RemoveUnusedOutputs"),
+    *("FuseOpsByPattern", "FuseTIR", "StaticPlanBlockMemory", "KillAfterLastUse", "VMShapeLower"),
 )
 _EMPTY = Program((Node(Kind.TUPLE), Node(Kind.FUNCTION, (0,))), {"main": 1})
 
 
-@cache
-def passes() -> dict[str, Pass]:
-    return listed_in(__name__, "PASSES")
+def passes(dialect: str = RELAY) -> dict[str, Pass]:
+    return listed_for(dialect, __name__, "PASSES")
 
 
-@cache
-def _helpers() -> dict[str, Pass]:
-    return listed_in(__name__, "HELPERS")
-
-
-def spec_of(name: str) -> Pass | None:
+def spec_of(name: str, dialect: str = RELAY) -> Pass | None:
     """The spec of any step that can be drawn."""
-    return passes().get(name) or _helpers().get(name)
+    return passes(dialect).get(name) or listed_for(dialect, __name__, "HELPERS").get(name)
 
 
 def is_legal(config: Config, program: Program) -> bool:
@@ -123,13 +120,18 @@ def pass_family(name: str | None) -> str | None:
 
 def ignores_operators(family: str) -> bool:
     """Whether a pass has no code of its own for each operator. Of one that we do not know, it may have."""
-    return family.startswith("tir.") or family in _STRUCTURAL
+    return is_low_level(family) or family in _STRUCTURAL
+
+
+def is_low_level(name: str) -> bool:
+    """Whether a pass works on kernels."""
+    return name.startswith(("tir.", "tirx.", "s_tir."))
 
 
 def traits_after(config: Config, program: Program) -> Trait | None:
     """What the steps leave, or None if one of them gets a module that it is not meant for."""
     traits = traits_of(program)
-    for spec, step in _running(config):
+    for spec, step in _running(config, program):
         if spec.obstacles(traits) or (spec.needs_target and not config.targeted):
             return None
         if config.checked and not spec.keeps_type:
@@ -145,13 +147,13 @@ def executor_obstacles(config: Config, traits: Trait, program: Program) -> Trait
     if config.executor is None:
         return traits & Trait.CONTINUATIONS  # `main` would not fit its inputs
     # The program may have had the same trait, in a function that is never called.
-    added = reduce(lambda so_far, each: each[0].after(so_far), _running(config), Trait.NONE)
+    added = reduce(lambda so_far, each: each[0].after(so_far), _running(config, program), Trait.NONE)
     return traits & (added | ~traits_of(program)) & _REFUSED_BY.get(config.executor, STAGES)
 
 
-def _running(config: Config) -> Iterator[tuple[Pass, Step]]:
+def _running(config: Config, program: Program) -> Iterator[tuple[Pass, Step]]:
     for step in config.steps:
-        if (spec := spec_of(step.name)) and not spec.is_skipped(config):
+        if (spec := spec_of(step.name, program.dialect)) and not spec.is_skipped(config):
             yield spec, step
 
 
@@ -189,9 +191,9 @@ def remedy_for(obstacles: Trait) -> Pass | None:
     return next((spec_of(name) for trait, name in REMEDIES.items() if trait in obstacles), None)
 
 
-def probe(name: str) -> tuple[Step, ...]:
+def probe(name: str, dialect: str = RELAY) -> tuple[Step, ...]:
     """Steps that work on any small static program inside a target's scope, if TVM has the pass at all."""
-    return (_plainest(passes()[name]),)
+    return (_plainest(passes(dialect)[name]),)
 
 
 def _plainest(spec: Pass) -> Step:

@@ -6,12 +6,12 @@ import ast
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from program.case import Config, Step
 from program.choices import Choices
-from program.ir import Program
+from program.ir import RELAY, Program
 from program.operators.spec import python_call
 from program.passes.traits import BEYOND_DATAFLOW, SPECIAL, Trait
 
@@ -88,18 +88,20 @@ class Pass:
         return config.opt_level < self.level and not set(self.tvm_names) <= set(config.required)
 
 
-def transform(name: str, *operands: str, **options: Any) -> str:
-    return python_call(f"relay.transform.{name}", *operands, **options)
+def transform_in(dialect: str, name: str, *operands: str, **options: Any) -> str:
+    return python_call(f"{dialect}.transform.{name}", *operands, **options)
 
 
-def with_options(name: str, **alternatives: tuple[Any, ...]) -> Draw:
+transform = partial(transform_in, RELAY)
+
+
+def with_options(name: str, dialect: str = RELAY, **alternatives: tuple[Any, ...]) -> Draw:
     """Draws each keyword by itself. The first alternative is TVM's default, and is left unsaid."""
 
     def draw(choices: Choices, _: Program) -> str:
         picked = {keyword: choices.pick(values) for keyword, values in alternatives.items()}
-        return transform(
-            name, **{key: value for key, value in picked.items() if value != alternatives[key][0]}
-        )
+        chosen = {key: value for key, value in picked.items() if value != alternatives[key][0]}
+        return transform_in(dialect, name, **chosen)
 
     return draw
 

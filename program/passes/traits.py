@@ -49,6 +49,10 @@ class Trait(Flag):
     PARTITIONS = auto()  # global functions for another compiler
     EMBEDDED_PARTITIONS = auto()  # the same, as literals
     EXTERN = auto()
+    # The stages of Relax's fusion.
+    LEGALIZED = auto()
+    PATTERNED = auto()
+    GROUPED = auto()
     UNJUDGED = auto()  # nothing says which values the module should give, or no executor here can run it
 
 
