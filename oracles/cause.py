@@ -71,7 +71,7 @@ class Cause:
         # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
         if (other.target and not old.target) or (other.schedule and not old.schedule):
             return self.signature in new.companions and (self.signature.names_cause or old.is_part_of(other))
-        if old.schedule and not other.schedule:
+        if old.schedule and not (other.schedule and _are_nested(old.schedule, other.schedule)):
             return False
         if old.target and old.target.isdisjoint(other.target) and not old.schedule:
             return False
@@ -130,8 +130,12 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
 def _share_schedule(one: Cause, other: Cause) -> bool:
     """Only AutoTVM has code for each operator. The other sources, and what lowers their loops, serve all."""
     first, second = one.trigger.schedule, other.trigger.schedule
-    is_shared = bool(first) and (first <= second or second <= first) and f"{SCHEDULE}AutoTVM" not in first
+    is_shared = bool(first) and _are_nested(first, second) and f"{SCHEDULE}AutoTVM" not in first
     return is_shared and _fail_alike(one, other)
+
+
+def _are_nested(first: set[str], second: set[str]) -> bool:
+    return first <= second or second <= first
 
 
 def _share_target(one: Cause, other: Cause) -> bool:

@@ -17,6 +17,7 @@ _DEVICE_LIMIT = re.compile(
 )
 # Our stand-in for the OpenCL runtime has no textures.
 _NO_TEXTURES = re.compile(r"does not support allocate data space with specified memory scope|AllocNd")
+_POCL_GAVE_UP = re.compile(r" in built_by_pocl$|(llvmopencl|pocl)\S*: .*Assertion|^LLVM ERROR", re.M)
 # Each of these says what is wrong with the schedule.
 _REFUSED_SCHEDULE = re.compile(
     r"ScheduleError|InstantiationError|Invalid [Ss]chedule|Cannot prefetch on trivial loop"
@@ -34,10 +35,11 @@ def is_excused(config: Config, outcome: Outcome) -> bool:
     if outcome.status is Status.SIGNAL:
         # The machines of a cluster need not have the instructions of the one that was asked.
         lacks_instruction = outcome.signal == "SIGILL" and bool(option_of(config.target, "mcpu"))
-        return lacks_instruction or (is_on_pocl and _is_compiling_kernel(outcome))
+        return lacks_instruction or (is_on_pocl and _POCL_GAVE_UP.search(outcome.log) is not None)
     if outcome.status in (Status.TIMEOUT, Status.MEMORY):
-        # The time of a schedule that unrolls or recomputes is the schedule's own doing.
-        return config.schedule is not None or (is_on_pocl and _is_compiling_kernel(outcome))
+        # The time of a schedule that unrolls or recomputes is the schedule's own doing, and PoCL
+        # compiles while it runs.
+        return config.schedule is not None or is_on_pocl
     if outcome.status is not Status.ERROR or not (config.schedule or config.target != "llvm"):
         return False
     error = parse_error(outcome.log)
@@ -47,7 +49,3 @@ def is_excused(config: Config, outcome: Outcome) -> bool:
     if config.schedule is None:
         return False
     return bool(_REFUSED_SCHEDULE.search(text) or (pass_options(config.schedule) and _UNTUNED.search(text)))
-
-
-def _is_compiling_kernel(outcome: Outcome) -> bool:
-    return any(re.search(r"\b(llvm|clang|pocl)::|pocl_llvm", frame) for frame in outcome.stack)
