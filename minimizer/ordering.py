@@ -84,7 +84,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         config.executor is not None,
         len(config.steps),
         config.sequential + config.targeted + config.exported + config.twice + config.checked,
-        sum(step.source.count("=") for step in config.steps),
+        sum(step.source.count("=") + step.source.count("(") for step in config.steps),
         len(config.bound),
         len(traits(config.target)),
         len(config.tools),

@@ -10,7 +10,7 @@ from generators.cases import Aim, numbered_case
 from minimizer.driver import Driver
 from minimizer.ordering import complexity
 from minimizer.reductions import DETAILS, GRAPH
-from program.case import Config
+from program.case import Config, Step
 from program.evaluator import evaluate, plain
 from program.ir import Kind
 from program.script import Script
@@ -116,3 +116,16 @@ def test_with_any_answers_candidates_are_valid_and_never_repeat(number):
     sizes = [complexity(each) for each in (case, *accepted)]
     assert sizes == sorted(set(sizes), reverse=True)
     assert driver.best.case is (case, *accepted)[-1]
+
+
+def test_a_pattern_table_shrinks_to_what_the_fault_needs():
+    table = (
+        '[("toy.a", P.is_op("abs")(P.wildcard())), '
+        '("toy.b", (P.is_op("exp") | P.is_op("abs"))(P.is_constant()).optional(P.is_op("f")).has_shape([1]))]'
+    )
+    step = Step("MergeComposite", f"merge({table})".replace("P.", "relay.dataflow_pattern."))
+    case = chain([1], "float32", "abs", config=Config(None, steps=(step,)))
+    best, _ = reduced(case, lambda case: any("has_shape" in step.source for step in case.config.steps))
+    assert (
+        best.config.steps[0].source == 'merge([("toy.b", relay.dataflow_pattern.wildcard().has_shape([1]))])'
+    )

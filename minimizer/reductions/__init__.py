@@ -1,7 +1,17 @@
 """The reductions, in the order in which they are tried."""
 
 from minimizer.driver import Reduction
-from minimizer.reductions import attributes, config, devices, graph, preamble, structure, tensors, values
+from minimizer.reductions import (
+    attributes,
+    config,
+    devices,
+    graph,
+    patterns,
+    preamble,
+    structure,
+    tensors,
+    values,
+)
 
 # These only take parts away, so a fault that is left was in the original.
 LARGE_CUTS = (
@@ -27,6 +37,7 @@ GRAPH = (
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),
+    Reduction(patterns.loosen, changes_types=False),
     Reduction(devices.plainer_moves, changes_types=False),
     Reduction(attributes.use_python_api),
     Reduction(values.constants_to_inputs),

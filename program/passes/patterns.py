@@ -7,8 +7,8 @@ from program.ir import Kind, Program
 from program.operators.spec import literal, require
 from program.types import TensorType
 
-_PATTERNS = "relay.dataflow_pattern"
-_ANYTHING = f"{_PATTERNS}.wildcard()"
+PATTERNS = "relay.dataflow_pattern"
+ANYTHING = f"{PATTERNS}.wildcard()"
 _DEPTH = 3
 
 
@@ -35,19 +35,19 @@ def _pattern(choices: Choices, program: Program, index: int, depth: int) -> str:
 def _structure(choices: Choices, program: Program, index: int, depth: int) -> str:
     node = program.nodes[index]
     if node.kind is Kind.CONST and choices.chance(0.5):
-        return f"{_PATTERNS}.is_constant()"
+        return f"{PATTERNS}.is_constant()"
     if node.kind not in (Kind.CALL, Kind.TUPLE, Kind.ITEM) or depth == 0:
-        return _ANYTHING
+        return ANYTHING
     parts = ", ".join(_pattern(choices, program, arg, choices.integer(0, depth - 1)) for arg in node.args)
     if node.kind is Kind.TUPLE:
-        return f"{_PATTERNS}.is_tuple([{parts}])"
+        return f"{PATTERNS}.is_tuple([{parts}])"
     if node.kind is Kind.ITEM:
-        return f"{_PATTERNS}.is_tuple_get_item({parts}, {node.attrs['index']})"
+        return f"{PATTERNS}.is_tuple_get_item({parts}, {node.attrs['index']})"
     calls = (program.nodes[call] for call in program.calls)
     alike = [call.name for call in calls if len(call.args) == len(node.args)] or [node.name]
     names = dict.fromkeys([choices.pick(alike)] * choices.chance(0.2) + [node.name])
-    operators = " | ".join(f"{_PATTERNS}.is_op({literal(name)})" for name in names)
+    operators = " | ".join(f"{PATTERNS}.is_op({literal(name)})" for name in names)
     call = f"({operators})({parts})" if len(names) > 1 else f"{operators}({parts})"
     if depth == _DEPTH and choices.chance(0.2):
-        return f'{call}.optional({_PATTERNS}.is_op("nn.relu"))'
+        return f'{call}.optional({PATTERNS}.is_op("nn.relu"))'
     return call
