@@ -12,7 +12,6 @@ _SHARE = 0.15
 BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
     "relay.FuseOps.max_depth": (1, 2, 3),
     "relay.remove_standalone_reshapes.enable": (False,),
-    "tir.debug_keep_trivial_loop": (True,),
     "tir.disable_assert": (True,),
     "tir.disable_storage_rewrite": (True,),
     "tir.disable_vectorize": (True,),
@@ -30,7 +29,6 @@ BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
 }
 _RELAX_OPTIONS: dict[str, tuple[Any, ...]] = {
     "relax.FuseOps.max_depth": (1, 2, 3),
-    "tirx.debug_keep_trivial_loop": (True,),
     "tirx.disable_cse_tir": (True,),
     "tirx.disable_storage_rewrite": (True,),
     "tirx.disable_vectorize": (True,),
