@@ -49,11 +49,12 @@ def run(line: str, folder: Path) -> None:
 
 
 def resume(campaign: Path) -> None:
-    """As far as the line that says so, after which tasks are handed out."""
     with subprocess.Popen(
         [BIN / "relayfuzz", "fuzz", "--out", campaign], stderr=subprocess.PIPE, stdout=subprocess.DEVNULL
     ) as process:
-        timed("fuzz, until it has resumed", lambda: any(b"Resuming" in line for line in process.stderr))
+        timed(
+            "fuzz, until it says that it resumes", lambda: any(b"Resuming" in line for line in process.stderr)
+        )
         process.kill()
 
 
@@ -62,7 +63,7 @@ def time_campaign(campaign: Path, size: str) -> None:
         print(f"\n{len(store.listing()):,} findings and {len(store.case_numbers()):,} cases")
         name = store.listing()[0][0]["id"]
         timed("writing the dashboard", lambda: write_dashboard(store))
-        timed("loading the store for a resume", lambda: (Ledger(store, (), "", None), Guide(store, "")))
+        timed("loading the store for a resume", lambda: (Ledger(store, (), None), Guide(store, "")))
     for line in (
         *("status c", "findings c", "findings c --json", f"show c {name}", f"mark c {name} --ignored"),
         *(f"issue c {name} --repo apache/tvm", "export known c", f"export pytest c --out tests-{size}"),

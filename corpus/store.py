@@ -31,10 +31,14 @@ class StoreError(Exception):
     """The folder cannot be used. The message names the cause."""
 
 
+def holds_campaign(folder: Path) -> bool:
+    return (folder / _DATABASE).exists()
+
+
 def check_usable(folder: Path) -> None:
     """Refuse, without touching anything, a folder that holds anything but a campaign at rest."""
     try:
-        if (folder / _DATABASE).exists():
+        if holds_campaign(folder):
             Reader(folder).close()
             os.close(_lock(folder))
         elif folder.exists() and (entry := next(folder.iterdir(), None)):

@@ -5,20 +5,22 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import operator
 import random
 import shutil
 import signal
 import sqlite3
 import time
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 
 from corpus.folders import write_files
-from corpus.store import StoreError, Writer, check_usable
+from corpus.store import StoreError, Writer, check_usable, holds_campaign
 from fuzzer.campaign import Campaign
 from fuzzer.dashboard import write_dashboard
 from fuzzer.display import StatusLine, clock, print_findings
@@ -29,7 +31,7 @@ from fuzzer.known import Known
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
-from fuzzer.performing import LEAST_FREE_SPACE, Setup, Unfit
+from fuzzer.performing import LEAST_FREE_SPACE, Finished, Setup, Unfit
 from fuzzer.plugin import Plugins
 from fuzzer.priorities import Priorities
 from fuzzer.probing import narrow_to_build
@@ -86,56 +88,65 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     jobs = _cluster(request.scheduler, setup) if request.scheduler else None
     jobs = jobs or Jobs(request.jobs or default_jobs(settings.memory), setup)
     stack.callback(jobs.close)
-    try:
-        probed = jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins).result()
-    except Unfit as error:
-        raise EnvironmentFault(str(error)) from error
-    except BrokenExecutor as error:
-        raise EnvironmentFault(
-            "The first job was killed as it started, perhaps for lack of memory."
-        ) from error
-    if probed.error:
-        raise click.ClickException(f"The campaign could not start: {probed.error.splitlines()[-1]}")
-    build, aim, notes = probed.value
+    described = jobs.submit_here(math.inf, operator.attrgetter("build"))
+    probed = jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins)
+    # An old campaign loads while TVM starts. A new one writes nothing until TVM is known to work.
+    ledger = _open_ledger(request, stack) if holds_campaign(request.out) else None
+    click.echo(f"Testing {_awaited(described)}", err=True)
+    if ledger:
+        _announce(request, ledger, jobs)
+    build, aim, notes = _awaited(probed)
     baseline = None
     if request.baseline:
         with Worker(dataclasses.replace(settings, python=request.baseline)) as worker:
             baseline = worker.build
         notes.append(f"The baseline is {baseline}")
-    store = stack.enter_context(Writer(request.out))
-    _require_space(store)
-    identity = Identity.of(build, Identity(*store.fact("identity") or ("", "")))
-    seed = next(
-        each for each in (request.seed, store.fact("seed"), random.randrange(10**9)) if each is not None
-    )
-    facts = {
-        "seed": seed,
-        "tvm": str(build),
-        "identity": dataclasses.astuple(identity),
-        "known": to_plain(request.known),
-    }
-    facts |= {
-        "run": (store.fact("run") or 0) + 1,
-        "operators": aim.vocabulary.operators,
-        "passes": aim.passes,
-    }
-    for name, value in facts.items():
-        store.set_fact(name, value)
-    builds = f"{identity.digest} {Identity.of(baseline).digest if baseline else ''}".strip()
-    ledger = Ledger(store, request.known, builds, request.baseline)
     library = _measurable_library(build, notes) if request.guided else ""
+    for note in notes:
+        click.echo(note, err=True)
+    if not ledger:
+        _announce(request, ledger := _open_ledger(request, stack), jobs)
+    store = ledger.store
+    identity = Identity.of(build, Identity(*store.fact("identity") or ("", "")))
+    ledger.builds = f"{identity.digest} {Identity.of(baseline).digest if baseline else ''}".strip()
+    facts = {"tvm": str(build), "identity": dataclasses.astuple(identity)}
+    for name, value in (facts | {"operators": aim.vocabulary.operators, "passes": aim.passes}).items():
+        store.set_fact(name, value)
     jobs.setup = dataclasses.replace(setup, identity=identity, guided=bool(library))
-    where = f"on the workers of {request.scheduler}" if request.scheduler else f"{jobs.count} at a time"
-    verb = "Resuming" if ledger.counters["programs"] else "Starting"
-    for line in (
-        f"Testing {build}",
-        *notes,
-        f"{verb} the campaign in {request.out} with seed {seed}, {where}",
-    ):
-        click.echo(line, err=True)
     guide = Guide(store, library) if library or request.seeds or store.case_numbers("seed") else None
     priorities = Priorities(ledger, request.deadline - _WINDING_UP, settings.timeout)
     return Campaign(ledger, jobs, priorities, aim, guide, request.seeds)
+
+
+def _awaited(task: Future[Finished]) -> Any:
+    try:
+        finished = task.result()
+    except Unfit as error:
+        raise EnvironmentFault(str(error)) from error
+    except BrokenExecutor as error:
+        raise EnvironmentFault("A job was killed as it started, perhaps for lack of memory.") from error
+    if finished.error:
+        raise click.ClickException(f"The campaign could not start: {finished.error.splitlines()[-1]}")
+    return finished.value
+
+
+def _open_ledger(request: Request, stack: contextlib.ExitStack) -> Ledger:
+    """Nothing of this run is committed before its first task."""
+    store = stack.enter_context(Writer(request.out))
+    _require_space(store)
+    seeds = request.seed, store.fact("seed"), random.randrange(10**9)
+    store.set_fact("seed", next(seed for seed in seeds if seed is not None))
+    store.set_fact("run", (store.fact("run") or 0) + 1)
+    store.set_fact("known", to_plain(request.known))
+    return Ledger(store, request.known, request.baseline)
+
+
+def _announce(request: Request, ledger: Ledger, jobs: Jobs) -> None:
+    verb = "Resuming" if ledger.counters["programs"] else "Starting"
+    where = f"on the workers of {request.scheduler}" if request.scheduler else f"{jobs.count} at a time"
+    click.echo(
+        f"{verb} the campaign in {request.out} with seed {ledger.store.fact('seed')}, {where}", err=True
+    )
 
 
 def _cluster(address: str, setup: Setup) -> Jobs:

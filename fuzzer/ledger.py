@@ -22,9 +22,11 @@ from oracles.signature import FailureKind, Signature
 class Ledger:
     """Every change goes to the store too, and lasts from the next `commit`."""
 
-    def __init__(self, store: Writer, known: Sequence[Known], builds: str, baseline: str | None) -> None:
-        """`builds` names the TVM under test and the baseline, whose interpreter is `baseline`."""
-        self.store, self.builds, self.baseline = store, builds, baseline
+    def __init__(self, store: Writer, known: Sequence[Known], baseline: str | None) -> None:
+        self.store, self.baseline = store, baseline
+        self.builds = (
+            ""  # names the TVM under test and that of the interpreter `baseline`, once they are known
+        )
         self.findings: dict[str, Finding] = {finding.id: finding for finding in store.findings()}
         self.pending: dict[int, Suspect] = store.pending()
         self.counters = collections.defaultdict(float, store.counters())
