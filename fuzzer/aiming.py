@@ -12,12 +12,13 @@ from fuzzer.plugin import Plugins
 from generators.cases import Aim, numbered_case
 from generators.programs import Vocabulary
 from minimizer.capture.preamble import requirements
+from program.devices import BUILDERS
 from program.dialect import DIALECTS
 from program.ir import RELAY
 from program.operators.relax.deriving import PREFIX
 from program.operators.spec import Undefined
 from program.passes import passes as known_passes
-from program.targets import LLVM, Device
+from program.targets import LLVM, Device, kind_of
 from program.types import DTYPES
 
 Words = Sequence[str] | None
@@ -37,8 +38,8 @@ def parse_aim(
     dialect: str = RELAY,
 ) -> Aim:
     whole, known = Vocabulary.of(dialect), DIALECTS[dialect]
-    if dialect != RELAY and (plugins.files or set(target) - {LLVM}):
-        raise Refusal("--plugin and other targets than `llvm` are for Relay alone.")
+    if dialect != RELAY and (plugins.files or "c" in map(kind_of, target)):
+        raise Refusal("--plugin and the target `c` are for Relay alone.")
     skipped = _matched("--skip-ops", skip_ops or (), whole.operators)
     operators = [name for name in _matched("--ops", ops or ["*"], whole.operators) if name not in skipped]
     if not operators:
@@ -55,8 +56,9 @@ def parse_aim(
     if set(asked) - {LLVM}:
         if passes and chosen_passes:
             raise Refusal("--passes is for `llvm` alone. Leave out --passes or --target.")
-        if executors and not {"graph", "vm"} & set(executors):
-            raise Refusal("Other targets than `llvm` need the graph or the vm executor. See --executors.")
+        if executors and set(BUILDERS).isdisjoint(executors):
+            needed = " or the ".join(name for name in BUILDERS if name in known.executors)
+            raise Refusal(f"Other targets than `llvm` need the {needed} executor. See --executors.")
     vocabulary = Vocabulary(
         tuple(operators),
         _chosen("--dtypes", dtypes, DTYPES),

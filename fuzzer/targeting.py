@@ -10,6 +10,7 @@ from fuzzer.options import EnvironmentFault
 from generators.cases import Aim
 from harness.client import Worker
 from harness.devices import build_problem, host_problem, support
+from program.ir import RELAY
 from program.targets import AARCH64, BUILT_BY_DEFAULT, LLVM, RISCV, X86_VARIANTS, Device, option_of
 
 _X86_WEIGHT = 2
@@ -61,7 +62,7 @@ def _asked_for(worker: Worker, device: Device, notes: list[str]) -> Device:
 def table_of_targets(worker: Worker, targets: Sequence[str]) -> str:
     """Whether each can be built, checked and run, with what to do where it cannot."""
     lines = ["  Build  Check  Run    Target"]
-    for target in targets or _USUAL:
+    for target in targets or (each for each in _USUAL if each != "c" or worker.build.dialect == RELAY):
         found = support(worker, target)
         problems = found.cannot_build, found.cannot_check, found.cannot_run
         cells = ("-" if problem is None else "no" if problem else "yes" for problem in problems)

@@ -9,21 +9,39 @@ from pathlib import Path
 import numpy as np
 
 from harness.client import Worker
-from harness.outcome import Status
-from harness.self_test import SIMPLEST_CASE
+from harness.outcome import Outcome, Status
+from harness.self_test import SIMPLEST_CASE, simplest_case
 from program.case import Config
+from program.devices import BUILDERS
+from program.dialect import DIALECTS
+from program.ir import RELAY
 from program.operators.spec import literal
 from program.script import Phase
-from program.targets import CLANG, LLVM, PYOPENCL, SANITIZERS, Device, is_foreign, kind_of, option_of
+from program.targets import (
+    CHECKERS,
+    CLANG,
+    LLVM,
+    NVRTC,
+    PYOPENCL,
+    SANITIZERS,
+    Device,
+    as_data,
+    is_foreign,
+    is_gpu,
+    kind_of,
+    option_of,
+)
 
 _FEATURES = 'result = " ".join(map(str, tvm.target.codegen.llvm_get_cpu_features(tvm.target.Target({}))))'
 _INSTRUCTIONS = re.compile(r"avx|amx|fma|f16c|sse4|xop|gfni")
-_INSTALL_CLANG = "install clang (`apt-get install clang`)"
-_INSTALL_POCL = (
-    "install PoCL (`apt-get install pocl-opencl-icd`), and pyopencl for the Python under test "
-    "(`pip install pyopencl`)"
-)
-_INSTALL_SANITIZERS = "install a C++ compiler with its sanitizers (`apt-get install g++`)"
+REMEDIES = {
+    CLANG: "install clang (`apt-get install clang`)",
+    PYOPENCL: "install PoCL (`apt-get install pocl-opencl-icd`), and pyopencl for the Python under test "
+    "(`pip install pyopencl`)",
+    SANITIZERS: "install a C++ compiler with its sanitizers (`apt-get install g++`)",
+    NVRTC: "install NVRTC for the Python under test "
+    "(`pip install nvidia-cuda-nvrtc nvidia-cuda-cccl nvidia-cuda-runtime cuda-bindings`)",
+}
 
 
 @dataclass(frozen=True)
@@ -39,28 +57,27 @@ class Support:
 def support(worker: Worker, target: str) -> Support:
     if problem := build_problem(worker, target):
         return Support(Device(target), problem, None, problem)
-    kind = kind_of(target)
-    if kind == "opencl":
-        return _opencl(worker, target)
-    if kind == "c":
-        problem = _remedy(worker, Config(target=target, tools=(SANITIZERS,)), _INSTALL_SANITIZERS)
+    if is_gpu(target):
+        return _gpu(worker, target)
+    if kind_of(target) == "c":
+        problem = _remedy(worker, Config(target=target, tools=(SANITIZERS,)))
         return Support(Device(target, not problem, (SANITIZERS,) * (not problem)), "", problem, problem)
     problem = host_problem(worker, target) or _problem(worker, Config(target=target))
     return Support(Device(target, not problem), cannot_run=problem)
 
 
 def build_problem(worker: Worker, target: str) -> str:
-    outcome = worker.run(SIMPLEST_CASE, Config(target=target, runs=False))
+    outcome = _add_vectors(worker, Config(target=target, runs=False))
     if outcome.status is Status.OK:
         # TVM goes on with a generic processor.
         unknown = re.search(r"(`-mcpu=\S+`) is not valid", outcome.log)
         return f"its LLVM does not know {unknown[1]}; check the spelling" if unknown else ""
     kind = kind_of(target)
     if f"target.build.{kind}" in outcome.log or (kind == "cuda" and kind not in worker.build.targets):
-        return f"this TVM does not generate {kind}; name a build with USE_{kind.upper()}=ON with --python"
+        return f"this TVM does not generate {kind}; use --python relax, or a build with USE_{kind.upper()}=ON"
     if outcome.status is Status.SIGNAL and is_foreign(target):
         triple = option_of(target, "mtriple")
-        return f"its LLVM has no back end for {triple}; name a TVM with a full LLVM with --python"
+        return f"its LLVM has no back end for {triple}; use --python relax, or a TVM with a full LLVM"
     return f"it cannot add two vectors: {outcome.complaint}"
 
 
@@ -70,7 +87,7 @@ def host_problem(worker: Worker, target: str) -> str:
         return "it is for another kind of processor"
     if kind_of(target) != LLVM or target == LLVM:
         return ""
-    features = worker.execute([(Phase.SETUP, _FEATURES.format(literal(target)))]).result
+    features = worker.execute([(Phase.SETUP, _FEATURES.format(literal(as_data(target))))]).result
     if features is None:
         return "this TVM cannot say which instructions it needs"
     present = {_spelled(flag) for flag in Path("/proc/cpuinfo").read_text().split()}
@@ -82,25 +99,41 @@ def _spelled(feature: str) -> str:
     return re.sub(r"[-_.]", "", feature)
 
 
-def _opencl(worker: Worker, target: str) -> Support:
-    checked = Config(target=target, runs=False, tools=(CLANG,))
-    cannot_check = _remedy(worker, checked, _INSTALL_CLANG)
-    tools: tuple[str, ...] = (CLANG,) * (not cannot_check)
-    running = Config(target=target, tools=tools)
-    if not _problem(worker, running):  # TVM has a runtime of its own, and a device for it
-        return Support(Device(target, True, tools), "", cannot_check)
-    cannot_run = _remedy(worker, replace(running, tools=(*tools, PYOPENCL)), _INSTALL_POCL)
-    device = Device(target, not cannot_run, tools + (PYOPENCL,) * (not cannot_run))
-    return Support(device, "", cannot_check, cannot_run)
+def checker_for(worker: Worker, kind: str) -> str | None:
+    """A TVM with Relay that generates CUDA also compiles it as it builds."""
+    return None if kind == "cuda" and worker.build.dialect == RELAY else CHECKERS.get(kind)
 
 
-def _remedy(worker: Worker, config: Config, remedy: str) -> str:
+def _gpu(worker: Worker, target: str) -> Support:
+    checker, cannot_check = checker_for(worker, kind_of(target)), None
+    tools: tuple[str, ...] = ()
+    if checker:
+        cannot_check = _remedy(worker, Config(target=target, runs=False, tools=(checker,)))
+        tools = (checker,) * (not cannot_check)
+    # TVM's own runtime comes first.
+    cannot_run = _problem(worker, Config(target=target, tools=tools))
+    if cannot_run and kind_of(target) == "opencl" and worker.build.dialect == RELAY:
+        cannot_run = _remedy(worker, Config(target=target, tools=(*tools, PYOPENCL)))
+        tools += (PYOPENCL,) * (not cannot_run)
+    elif cannot_run:
+        cannot_run = f"it needs a device, its driver, and a TVM with its runtime. Now: {cannot_run}"
+    return Support(Device(target, not cannot_run, tools), "", cannot_check, cannot_run)
+
+
+def _remedy(worker: Worker, config: Config) -> str:
+    """It blames the last of the config's tools."""
     problem = _problem(worker, config)
-    return problem and f"{remedy}. Now: {problem}"
+    return problem and f"{REMEDIES[config.tools[-1]]}. Now: {problem}"
+
+
+def _add_vectors(worker: Worker, config: Config) -> Outcome:
+    dialect = DIALECTS[worker.build.dialect]
+    executor = next(name for name in BUILDERS if name in dialect.executors)
+    return worker.run(simplest_case(dialect.name), replace(config, executor=executor))
 
 
 def _problem(worker: Worker, config: Config) -> str:
-    outcome = worker.run(SIMPLEST_CASE, config)
+    outcome = _add_vectors(worker, config)
     if outcome.status is not Status.OK:
         return outcome.complaint
     given = SIMPLEST_CASE.inputs["x"]

@@ -7,21 +7,23 @@ from typing import Any
 
 from program import schedules
 from program.case import Config
+from program.ir import RELAX, RELAY
 from program.recipes import with_helpers
-from program.targets import CLANG, LLVM, PYOPENCL, SANITIZERS, is_foreign, is_gpu, kind_of
+from program.targets import CLANG, LLVM, NVRTC, PYOPENCL, SANITIZERS, is_foreign, is_gpu, kind_of
 
-_SET_UP = {
-    CLANG: 'tvm.register_func("tvm_callback_opencl_postproc", check_opencl, override=True)',
-    PYOPENCL: "run_opencl_on_pocl()",
-}
+BUILDERS = ("graph", "vm", "fused")  # the executors that can build for another machine
+_CHECKS = {CLANG: ("opencl", "check_opencl"), NVRTC: ("cuda", "check_cuda")}
+_REGISTER = {RELAY: "tvm.register_func", RELAX: "tvm.register_global_func"}
 
 
-def definitions(config: Config) -> list[str]:
+def definitions(config: Config, dialect: str) -> list[str]:
     """The lines that must come before the build."""
     if config.executor is None:
         return []
-    set_up = "\n".join(line for tool, line in _SET_UP.items() if tool in config.tools)
-    blocks = [with_helpers(set_up, "opencl")]
+    set_up = [_hook(tool, dialect) for tool in _CHECKS if tool in config.tools]
+    set_up += ["run_opencl_on_pocl()"] * (PYOPENCL in config.tools)
+    set_up += ["forbid_fast_math()"] * (NVRTC in config.tools and config.runs)
+    blocks = [with_helpers("\n".join(set_up), "opencl", "cuda")] if set_up else []
     if SANITIZERS in config.tools:
         blocks.append(with_helpers("", "sanitizers", also_for="sanitized" if config.runs else "compile_c"))
     if config.schedule:
@@ -29,9 +31,14 @@ def definitions(config: Config) -> list[str]:
     return [f"\n{block}\n\n" for block in blocks if block]
 
 
-def checking(tool: str) -> str:
+def checking(tool: str, dialect: str) -> str:
     """Source after which every build has its device code checked by the tool."""
-    return with_helpers(f"import tvm\n\n{_SET_UP[tool]}", "opencl")
+    return "import tvm\n" + with_helpers(_hook(tool, dialect), _CHECKS[tool][0])
+
+
+def _hook(tool: str, dialect: str) -> str:
+    kind, check = _CHECKS[tool]
+    return f'{_REGISTER[dialect]}("tvm_callback_{kind}_postproc", {check}, override=True)'
 
 
 def pass_options(config: Config) -> dict[str, Any]:
@@ -55,7 +62,7 @@ def is_workable(config: Config) -> bool:
         return config.executor == "graph" and (SANITIZERS in config.tools or not config.runs)
     is_elsewhere = is_gpu(config.target) or is_foreign(config.target)
     if is_elsewhere or config.schedule:
-        return config.executor in ("graph", "vm") and not (config.runs and is_foreign(config.target))
+        return config.executor in BUILDERS and not (config.runs and is_foreign(config.target))
     return True
 
 
@@ -81,5 +88,5 @@ def controls(config: Config) -> dict[str, Config]:
 
 def requirements(config: Config) -> tuple[str, ...]:
     """What its script needs besides TVM and NumPy."""
-    names = {CLANG: ("clang",), PYOPENCL: ("pyopencl", "pocl"), SANITIZERS: ("c++",)}
+    names = {CLANG: ("clang",), PYOPENCL: ("pyopencl", "pocl"), SANITIZERS: ("c++",), NVRTC: ("NVRTC",)}
     return tuple(name for tool in config.tools for name in names[tool])

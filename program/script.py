@@ -79,7 +79,7 @@ class Script:
     def execution(self, config: Config) -> list[tuple[Phase, str]]:
         body = [*(statement for _, statement in statements(config)), *self._compile(config)]
         lines = [*self._preparation(config), *self._within(config, body), *self._type_check(config)]
-        lines[:0] = devices.definitions(config)
+        lines[:0] = devices.definitions(config, self.case.program.dialect)
         return [(Phase.COMPILE, "\n".join(lines)), *self.run(config, self.case.inputs)]
 
     def stepwise(self, config: Config) -> list[tuple[Phase, str]]:

@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 LLVM = "llvm"
-CLANG, PYOPENCL, SANITIZERS = "clang", "pyopencl", "sanitizers"
-CHECKERS = {"opencl": CLANG}  # by the kind of target: the tool that compiles its source with no device
+CLANG, PYOPENCL, SANITIZERS, NVRTC = "clang", "pyopencl", "sanitizers", "NVRTC"
+CHECKERS = {
+    "opencl": CLANG,
+    "cuda": NVRTC,
+}  # by the kind of target: the tool that compiles its source with no device
 # Each has the instructions of those before it.
 X86_VARIANTS = ("llvm -mcpu=core-avx2", "llvm -mcpu=skylake-avx512", "llvm -mcpu=cascadelake")
 AARCH64 = "llvm -mtriple=aarch64-linux-gnu"
@@ -50,6 +53,18 @@ def is_gpu(target: str) -> bool:
 def option_of(target: str, name: str) -> str:
     found = re.search(rf'(?:-{name}=|"{name}": ")([^\s"]+)', target)
     return found[1] if found else ""
+
+
+def as_data(target: str) -> object:
+    """Current TVM takes a dictionary where older ones take `llvm -mcpu=core-avx2`."""
+    kind, *words = target.split()
+    if not words or kind.startswith("{"):
+        return target
+    options: dict[str, object] = {"kind": kind}
+    for name, _, value in (word.lstrip("-").partition("=") for word in words):
+        is_list = name in ("mattr", "keys", "libs")
+        options[name] = value.split(",") if is_list else int(value) if value.isdigit() else value or True
+    return options
 
 
 def is_foreign(target: str) -> bool:

@@ -29,7 +29,7 @@ def doctor(python: str, target: tuple[str, ...]) -> None:
             vocabulary, drawn = Vocabulary.of(build.dialect), passes(build.dialect)
             no_export, no_pass = export_problem(worker), pass_problems(worker, drawn)
             missing = operator_problems(worker, vocabulary)
-            targets = table_of_targets(worker, target) if build.dialect == RELAY else ""
+            targets = table_of_targets(worker, target)
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
     generated = len(vocabulary.operators) - len(missing)
@@ -56,5 +56,4 @@ def doctor(python: str, target: tuple[str, ...]) -> None:
     for name, text in rows.items():
         if text:
             click.echo(textwrap.fill(text, 100, initial_indent=f"  {name:<16} ", subsequent_indent=" " * 19))
-    if targets:
-        click.echo(f"\n{targets}")
+    click.echo(f"\n{targets}")

@@ -12,6 +12,7 @@ from program.passes.traits import Trait, traits_of
 from program.printer import Arrays
 from program.relax.printer import ModulePrinter
 from program.script import Phase, Script
+from program.targets import as_data, is_gpu, kind_of
 
 # What each executor passes to `relax.build`: a pipeline and a mode of execution.
 BUILDS: dict[str, dict[str, object]] = {
@@ -59,7 +60,8 @@ class RelaxScript(Script):
     def _input(self, value: Value, config: Config) -> str:
         if isinstance(value, tuple):
             return f"[{', '.join(self._input(field, config) for field in value)}]"
-        return f"tvm.runtime.tensor({self.arrays.spell(value)})"
+        place = f", {_device(config)}" * is_gpu(config.target)
+        return f"tvm.runtime.tensor({self.arrays.spell(value)}{place})"
 
     def _values(self, names: tuple[str, ...]) -> str:
         items = (
@@ -93,9 +95,13 @@ class RelaxScript(Script):
             return []
         # No pipeline lifts local functions, and the VM takes none.
         lines = ["mod = relax.transform.LambdaLift()(mod)"] * (Trait.CLOSURES in traits_of(self.case.program))
-        lines.append(f"target = tvm.target.Target({literal(config.target)})")
+        lines.append(f"target = tvm.target.Target({literal(as_data(config.target))})")
         lines.append(f"built = {python_call('relax.build', 'mod', 'target', **BUILDS[config.executor])}")
         if config.exported:
             lines += ["folder = tvm.support.utils.tempdir()", 'built.export_library(folder / "built.so")']
             lines.append('built = tvm.runtime.load_module(folder / "built.so")')
-        return lines + ['run = relax.VirtualMachine(built, tvm.cpu())["main"]'] * config.runs
+        return lines + [f'run = relax.VirtualMachine(built, {_device(config)})["main"]'] * config.runs
+
+
+def _device(config: Config) -> str:
+    return f"tvm.device({literal(kind_of(config.target))})" if is_gpu(config.target) else "tvm.cpu()"
