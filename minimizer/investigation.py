@@ -12,6 +12,7 @@ from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
 from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, slowness
+from minimizer.reductions.devices import under
 from minimizer.reductions.graph import keep_only
 from minimizer.report import Report
 from minimizer.reproducer import fails_alike, pattern, reproducer
@@ -67,9 +68,7 @@ class Investigation:
             return
         # FoldConstant compiles what it folds. It is to blame only if the fault turns out to need constants.
         self._cheapen(unless_in="FoldConstant")
-        self.driver.attempt(
-            [replace(self.case, configs=(devices.plain(self.case.config), *self.case.configs[1:]))]
-        )
+        self._try_plain()
         if self.patience is not None:
             self._hurry()
         self.driver.reduce(GRAPH)
@@ -81,6 +80,7 @@ class Investigation:
 
     def isolate(self) -> None:
         """Start with the call whose result is wrong, or else with all that leads to it."""
+        self._try_plain()
         best = self.driver.best
         if (wrong := self.failure.wrong_output(self.case)) is not None:
             needed = sorted(best.program.needed_by(wrong).intersection(best.computed))
@@ -186,6 +186,10 @@ class Investigation:
         self.case, self.failure = case, failure
         if self.on_improved:
             self.on_improved(case)
+
+    def _try_plain(self) -> None:
+        """Most faults need no other target or schedule, and every test is cheaper without them."""
+        self.driver.attempt([under(self.case, devices.plain(self.case.config))])
 
     def _add_control(self) -> None:
         """One wrong result looks like another. If it takes an optimization now, it must to the end."""

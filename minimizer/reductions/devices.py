@@ -18,9 +18,9 @@ _FIRST_SEEDS = 3
 def plainer_device(subject: Subject) -> Iterator[Case]:
     """`opencl -device=mali` becomes `opencl`, and `split, reorder, vectorize` becomes `vectorize`."""
     case, config = subject.case, subject.case.config
-    yield _under(case, plain(config))
+    yield under(case, plain(config))
     yield case.configured(schedule=None)
-    yield from (_under(case, retargeted(config, target)) for target in plainer_targets(config.target))
+    yield from (under(case, retargeted(config, target)) for target in plainer_targets(config.target))
     if schedule := config.schedule:
         for dropped in chunks(range(len(schedule.moves))):
             moves = tuple(move for place, move in enumerate(schedule.moves) if place not in dropped)
@@ -40,5 +40,5 @@ def plainer_moves(subject: Subject) -> Iterator[Case]:
                 yield case.configured(schedule=replace(schedule, moves=moves))
 
 
-def _under(case: Case, config: Config) -> Case:
+def under(case: Case, config: Config) -> Case:
     return replace(case, configs=(config, *case.configs[1:]))
