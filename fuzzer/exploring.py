@@ -76,8 +76,8 @@ def explore(
     except Undefined:
         return explorer.done
     done = explorer.explore(drawn)
-    done.names = {*steering.drawn, *drawn.program.operators, *(step.name for step in drawn.config.steps)}
-    _TRIED.update(itertools.product(stages_of(drawn.config), done.names))
+    done.names = {*steering.drawn, *drawn.program.operators, *(stages := stages_of(drawn.config))}
+    _TRIED.update(itertools.product(stages, done.names))
     if MUTANT in done.names:
         done.tally["mutants"] += 1
         done.complaint = ""  # the type checker has the last word on what no spec drew

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import math
 import statistics
 from collections.abc import Collection, Sequence
 
@@ -17,8 +16,9 @@ from program.choices import Choices
 
 _HALF_LIFE = 300.0  # seconds of exploring
 _PRIOR_SECONDS = 0.5  # what has had less time than this counts as promising
-_LEAST, _MOST = 0.5, 3.0  # a silent fault needs no new code, so nothing is ever dropped
-_MUTANT_SHARE = 0.12
+_LEAST, _MOST = 0.5, 5.0  # a silent fault needs no new code, so nothing is ever dropped
+_DAMPING = 0.75  # of a gain, as a power
+_MUTANT_SHARE = 0.08
 _SEED_SHARE = 0.25
 _MOST_CASES = 200_000
 _FIRST_COST, _LEARNING_RATE = 0.06, 0.5
@@ -67,7 +67,7 @@ class Guide:
     def credit(self, names: Collection[str], points: int, seconds: float) -> None:
         """Each name gets the rate of the programs that it was in. One lucky program must not decide it."""
         for name in (*names, ""):
-            self._gains[name] += math.sqrt(points)
+            self._gains[name] += points**_DAMPING
             self._seconds[name] += seconds
         self._unreviewed.append(seconds)
         if len(self._unreviewed) >= _REVIEW_EVERY and self._gains[""]:

@@ -15,6 +15,7 @@ from generators.programs import Vocabulary, draw_program, draw_sweep
 from generators.schedules import draw_kernel, draw_schedule
 from generators.sequences import draw_steps, vocabulary_for, weight_of
 from generators.spoiling import draw_flawed
+from generators.steering import Steering
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Schedule
 from program.choices import Choices
 from program.dialect import DIALECTS
@@ -22,6 +23,7 @@ from program.gradients import FIRST_ORDER, HIGHER_ORDER
 from program.ir import RELAY
 from program.operators.spec import Undefined, require
 from program.passes import is_legal, missing_lowering, passes, runnable
+from program.schedules import sources_for
 from program.targets import LLVM, Device, kind_of
 from program.types import TensorType, tensors
 
@@ -34,7 +36,7 @@ _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
 _DEVICE_CALLS = 5
 _HOST = Device(LLVM, runs=True)
-_SWEEPS = 100
+_SWEEPS, _FEWEST_SWEEPS = 100, 80
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
     steering = aim.vocabulary.steering
     kinds = {kind: steering.emphasized(kind.__name__, weight) for kind, weight in _kinds(aim).items()}
     if _for_operators in kinds:  # sweeps are there for silent faults, which need no new code
-        kinds[_for_operators] = max(kinds[_for_operators], steering.emphasized("", _SWEEPS))
+        kinds[_for_operators] = max(kinds[_for_operators], steering.emphasized("", _FEWEST_SWEEPS))
     for _ in range(_TRIES):
         with contextlib.suppress(Undefined):
             kind = choices.weighted(kinds)
@@ -148,14 +150,18 @@ def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
 
 def _for_schedules(choices: Choices, aim: Aim) -> Case:
     on_host = not aim.only_devices and not (aim.devices and choices.chance(0.45))
-    device = _HOST if on_host else draw_device(choices, aim.devices)
-    schedule = draw_schedule(choices, device.target)
-    case = draw_kernel(choices, aim.vocabulary, templated=schedule.source == "AutoTVM")
+    steering = aim.vocabulary.steering
+    device = _HOST if on_host else draw_device(choices, aim.devices, steering)
+    sources = sources_for(device.target)
+    source = choices.weighted({name: steering.at(device.target).weight(name, 1) for name in sources})
+    schedule = draw_schedule(choices, device.target, source)
+    vocabulary = replace(aim.vocabulary, steering=steering.at(source))
+    case = draw_kernel(choices, vocabulary, templated=source == "AutoTVM")
     return _on_device(choices, case, device, schedule, aim)
 
 
 def _for_targets(choices: Choices, aim: Aim) -> Case:
-    device = draw_device(choices, aim.devices)
+    device = draw_device(choices, aim.devices, aim.vocabulary.steering)
     vocabulary = replace(aim.vocabulary, max_calls=_DEVICE_CALLS, graph_only=True, constructs=())
     # What `llvm` has seen says nothing about another target.
     vocabulary = replace(vocabulary, steering=replace(vocabulary.steering.at(device.target), seen=None))
@@ -170,7 +176,7 @@ def _for_targets(choices: Choices, aim: Aim) -> Case:
 def _like(choices: Choices, case: Case, config: Config, aim: Aim) -> Case:
     """The case for the same target, and with a schedule from the same source."""
     devices = [device for device in aim.devices if device.target == config.target]
-    device = draw_device(choices, devices or (aim.devices if aim.only_devices else [_HOST]))
+    device = draw_device(choices, devices or (aim.devices if aim.only_devices else [_HOST]), Steering())
     schedule = None
     if config.schedule and "schedules" in aim.features:
         schedule = draw_schedule(choices, device.target, config.schedule.source)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from generators.steering import Steering
 from program.case import Config, Schedule, can_execute
 from program.choices import Choices
 from program.devices import BUILDERS, is_workable
@@ -16,8 +17,8 @@ from program.types import tensors
 _ONLY_CHECKED = 0.4  # PoCL takes several times as long as the build and the check together
 
 
-def draw_device(choices: Choices, devices: Sequence[Device]) -> Device:
-    device = choices.weighted({device: device.weight for device in devices})
+def draw_device(choices: Choices, devices: Sequence[Device], steering: Steering) -> Device:
+    device = choices.weighted({each: steering.weight(each.target, each.weight) for each in devices})
     if {CLANG, PYOPENCL} <= set(device.tools) and choices.chance(_ONLY_CHECKED):
         return replace(device, runs=False, tools=(CLANG,))
     return device

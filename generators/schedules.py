@@ -7,7 +7,7 @@ from dataclasses import replace
 from generators.programs import Vocabulary, draw_program
 from program.case import Case, Move, Schedule
 from program.choices import Choices
-from program.schedules import EVOLVE, PRIMITIVES, TE, primitives_for, sources_for
+from program.schedules import EVOLVE, PRIMITIVES, TE, primitives_for
 
 # The operators that AutoTVM has templates for, with their weights.
 _TEMPLATED = {
@@ -27,8 +27,7 @@ _VECTOR_SHARE = 0.6  # default schedules leave most of a code generator's vector
 _SEEDS = 1000
 
 
-def draw_schedule(choices: Choices, target: str, source: str | None = None) -> Schedule:
-    source = source or choices.pick(sources_for(target))
+def draw_schedule(choices: Choices, target: str, source: str) -> Schedule:
     seed = choices.integer(0, _SEEDS)
     if source != TE:
         return Schedule(source, seed, (EVOLVE,) * (source != "AutoTVM" and choices.chance(0.3)))
@@ -54,7 +53,8 @@ def _draw_move(choices: Choices, name: str) -> Move:
 def draw_kernel(choices: Choices, vocabulary: Vocabulary, templated: bool = False) -> Case:
     """A few static calls, mostly around a layer or a reduction. Raises `Undefined`."""
     weights = _TEMPLATED if templated else _TEMPLATED | _REDUCING
-    anchors = {name: weight for name, weight in weights.items() if name in vocabulary.operators}
+    weigh = vocabulary.steering.weight
+    anchors = {name: weigh(name, weight) for name, weight in weights.items() if name in vocabulary.operators}
     small = replace(vocabulary, max_calls=_MOST_CALLS, graph_only=True, constructs=())
     if not anchors or choices.chance(0.3):  # motifs have the layouts and dtypes that templates are for
         return draw_program(choices, replace(small, passes=("AlterOpLayout", "qnn.Legalize") * templated))

@@ -59,7 +59,8 @@ class Steering:
 
 def stages_of(config: Config) -> list[str]:
     """What a program meets under this config, as `Steering.stage` names it."""
-    return [step.name for step in config.steps] + [BUILD, config.target] * bool(config.executor)
+    built = [BUILD, config.target, *([config.schedule.source] if config.schedule else [])]
+    return [step.name for step in config.steps] + built * bool(config.executor)
 
 
 def features(nodes: Sequence[Node], index: int) -> list[str]:
