@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from generators.cases import Aim, numbered_case
+from generators.programs import Vocabulary, draw_program
 from minimizer.driver import Driver
 from minimizer.ordering import complexity
 from minimizer.reductions import DETAILS, GRAPH
 from program.case import Config, Step
+from program.choices import Choices
 from program.evaluator import evaluate, plain
 from program.ir import Kind
 from program.script import Script
@@ -126,6 +128,13 @@ def test_a_pattern_table_shrinks_to_what_the_fault_needs():
     step = Step("MergeComposite", f"merge({table})".replace("P.", "relay.dataflow_pattern."))
     case = chain([1], "float32", "abs", config=Config(None, steps=(step,)))
     best, _ = reduced(case, lambda case: any("has_shape" in step.source for step in case.config.steps))
-    assert (
-        best.config.steps[0].source == 'merge([("toy.b", relay.dataflow_pattern.wildcard().has_shape([1]))])'
-    )
+    left = best.config.steps[0].source.replace("relay.dataflow_pattern.", "P.")
+    assert left == 'merge([("toy.b", (P.is_op("exp"))(P.is_constant()).has_shape([1]))])'
+
+
+@pytest.mark.parametrize("name", ["qnn.dense", "qnn.conv2d", "qnn.simulated_quantize"])
+def test_a_zero_point_stays_an_integer_where_tvm_would_take_a_float(name):
+    case = draw_program(Choices.seeded(name), Vocabulary(operators=(name,), max_calls=1))
+    best, _ = reduced(replace(case, configs=(Config(),)), lambda case: name in case.program.operators)
+    (call,) = (node for node in best.program.nodes if node.name == name)
+    assert best.program.nodes[call.args[3]].type.dtype == "int32"

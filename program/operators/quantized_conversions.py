@@ -15,6 +15,7 @@ from program.operators.quantized_levels import (
     draw_output_grid,
     per_channel,
     real,
+    require_grid,
     rounded,
     unrounded,
 )
@@ -108,9 +109,15 @@ def _simulated(values: np.ndarray, data: np.ndarray) -> np.ndarray:
     return values.reshape(()) if values.size == 1 else values
 
 
+def _require_settings(code: np.ndarray, scale: np.ndarray, zero_point: np.ndarray) -> None:
+    require(code.dtype.kind != "f" and code.item() in (0, *_SIMULATED), "no such code")
+    require_grid(scale, zero_point)
+
+
 def _simulated_levels(
     data: np.ndarray, code: np.ndarray, scale: np.ndarray, zero_point: np.ndarray, axis: int
 ) -> Levels | None:
+    _require_settings(code, scale, zero_point)
     scale, zero_point = _simulated(scale, data), _simulated(zero_point, data)
     return _quantize(data, scale, zero_point, axis=axis, out_dtype=_SIMULATED[code.item()]) if code else None
 
@@ -130,7 +137,7 @@ def _simulated_bounds(data: np.ndarray, *settings: Any, **attrs: Any) -> tuple[n
 def _simulated_dequantize(
     data: np.ndarray, code: np.ndarray, scale: np.ndarray, zero_point: np.ndarray, *, axis: int = -1
 ) -> np.ndarray:
-    require(code.item() in (0, *_SIMULATED), "no such code")
+    _require_settings(code, scale, zero_point)
     values = _dequantize(data, _simulated(scale, data), _simulated(zero_point, data), axis=axis)
     return values if code else data
 

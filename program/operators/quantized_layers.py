@@ -18,6 +18,7 @@ from program.operators.quantized_levels import (
     draw_output_grid,
     per_channel,
     real,
+    require_grid,
     rounded,
     unrounded,
 )
@@ -36,9 +37,9 @@ class _Product:
         self.layer, self.channel_axis = layer, channel_axis
 
     def __call__(self, operands: Sequence[Array], dtypes: Sequence[str], **attrs: Any) -> Array:
-        for zero_point, dtype in zip(operands[2:4], dtypes, strict=False):
+        for zero_point, scale, dtype in zip(operands[2:4], operands[4:], dtypes, strict=False):
+            require_grid(scale, zero_point)
             require_fits(zero_point, dtype)
-        require(all((scale > 0).all() for scale in operands[4:]), "a scale must be positive")
         require(dtypes[1] in BYTES and attrs["out_dtype"] in ("int32", "int64"), "no meaning for this dtype")
         per_channel(operands[4], operands[0], None)
         data, weight = self._offsets(operands, attrs)

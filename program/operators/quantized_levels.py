@@ -76,15 +76,23 @@ def per_channel(values: np.ndarray, data: np.ndarray, axis: int | None) -> np.nd
     return along(values, data, axis or 0)
 
 
-def real(data: np.ndarray, scale: np.ndarray, zero_point: np.ndarray, axis: int | None = None) -> np.ndarray:
+def require_grid(scale: np.ndarray, zero_point: np.ndarray) -> None:
+    """TVM's type checker does not look at all of these dtypes."""
+    require(
+        scale.dtype.kind == "f" != zero_point.dtype.kind, "a scale is a float, and a zero point an integer"
+    )
     require(scale > 0, "a scale must be positive")
+
+
+def real(data: np.ndarray, scale: np.ndarray, zero_point: np.ndarray, axis: int | None = None) -> np.ndarray:
+    require_grid(scale, zero_point)
     offsets = np.asarray(data - per_channel(zero_point, data, axis), np.float64)
     require_fits(offsets, "int32")
     return np.asarray(offsets * per_channel(scale, data, axis))
 
 
 def unrounded(values: Any, scale: np.ndarray, zero_point: np.ndarray, axis: int | None = None) -> np.ndarray:
-    require(scale > 0, "a scale must be positive")
+    require_grid(scale, zero_point)
     exact = values / per_channel(scale, values, axis) + per_channel(zero_point, values, axis)
     return np.asarray(exact, np.float64)
 
