@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TIME ?= 2m
 OUT ?= relayfuzz-out
+PACKAGES := corpus fuzzer generators harness minimizer oracles program
 
 # Container images often set this, and each of a campaign's processes would then compile us anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -26,9 +27,12 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pip would compile on one core, with the test suites of NumPy and SciPy and without us. Like pip, pass
+# over a file that does not compile.
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable ".[dev]"
+	$(BIN)/python -m compileall -qq -j 0 -x '/(tests|3rdparty)/' .venv/lib $(PACKAGES) || true
 	touch $@
 
 # This needs only the standard library, so it does not wait for the install.
