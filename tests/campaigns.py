@@ -1,6 +1,7 @@
 """Runs campaigns on real TVM through the command, and checks what they write."""
 
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -15,9 +16,11 @@ import psutil
 import pytest
 
 from corpus.store import Reader, StoreError
+from generators.cases import numbered_case
 from tests.commands import BIN, run
 
 HEADINGS = ["Expected behavior", "Actual behavior", "Environment", "Steps to reproduce", "Triage"]
+CASTS = ["--ops", "cast*,negative", "--dtypes", "float64,float16", "--executors", "graph"]
 FAULTY_COS = """
 import ctypes, os
 import tvm
@@ -53,6 +56,16 @@ def start(out, *options, **streams):
     ]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
     return subprocess.Popen(command, text=True, start_new_session=True, **streams)
+
+
+def seed_that_starts_with(aim, *wanted):
+    """Under --no-guidance its first programs fit these tests, so a campaign need not wait for its luck."""
+    fitting = (
+        seed
+        for seed in itertools.count()
+        if all(fits(numbered_case(seed, number, aim)) for number, fits in enumerate(wanted))
+    )
+    return str(next(fitting))
 
 
 def wait_for(process, out, findings=0, programs=1, counted="programs", titled=""):

@@ -1,13 +1,11 @@
 """Each oracle beyond the comparison of one run finds a fault that is planted for it, through the command."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fuzzer.aiming import parse_aim
-from generators.cases import numbered_case
 from generators.programs import Vocabulary, draw_program
 from generators.spoiling import draw_flawed
 from program.case import Config
@@ -16,7 +14,7 @@ from program.evaluator import evaluate
 from program.flaws import flaw
 from program.gradients import FIRST_ORDER, gradients
 from tests.building import chain
-from tests.campaigns import assert_fit_to_file, findings, fuzz_until, planted
+from tests.campaigns import assert_fit_to_file, findings, fuzz_until, planted, seed_that_starts_with
 from tests.commands import run
 
 PRELUDE = """
@@ -79,12 +77,12 @@ COS = ["--ops", "cos", "--dtypes", "float32", "--opt-levels", "1", "--no-guidanc
 
 
 def seed_of_unusual_start(ops, executor, option):
-    """Some features come once in a hundred programs. This seed has its feature in the first."""
+    """Some features come once in a hundred programs. This seed has its feature in the first, a small one."""
     name, _, value = option.removeprefix("--").partition("=")
     chosen = {"passes": ("none",), "features": ("none",), name: (value,)}
     aim = parse_aim(ops, dtypes=["float32"], executors=[executor], opt_levels=["1"], **chosen)
     aim = replace(aim, differentiable=("cos",) * (value == "gradients"))
-    return str(next(seed for seed in itertools.count() if numbered_case(seed, 0, aim).config.extras))
+    return seed_that_starts_with(aim, lambda case: case.config.extras and case.program.operators == ops)
 
 
 @pytest.mark.parametrize(

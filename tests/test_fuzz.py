@@ -4,6 +4,7 @@ import itertools
 import os
 import pty
 import re
+import shutil
 import sqlite3
 import time
 
@@ -12,14 +13,22 @@ import pytest
 from corpus.store import Reader
 from fuzzer.aiming import parse_aim
 from generators.cases import numbered_case
-from tests.campaigns import FAULTY_COS, assert_fit_to_file, findings, fuzz_until, planted, start
+from tests.campaigns import (
+    CASTS,
+    FAULTY_COS,
+    assert_fit_to_file,
+    findings,
+    fuzz_until,
+    planted,
+    seed_that_starts_with,
+    start,
+)
 from tests.commands import assert_refused, run
 
 
-def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
-    out = tmp_path / "résultats de nuit"
-    aim = ["--ops", "cast*,negative", "--dtypes", "float64,float16", "--executors", "graph"]
-    stdout, stderr = fuzz_until(out, *aim, findings=1, programs=6)
+@pytest.mark.xdist_group("casts")
+def test_a_wrong_result_is_reported_once_and_survives_a_resume(cast_campaign, tmp_path):
+    out, stdout, stderr = cast_campaign
     assert stderr.startswith("Testing TVM 0.19.0 (commit c4dc0c2) at /")
     (finding,) = findings(out)
     assert finding["title"] == "[Bug] cast from float64 to float16 gives wrong values"
@@ -27,9 +36,10 @@ def test_a_wrong_result_is_reported_once_and_survives_a_resume(tmp_path):
     assert finding["id"] in stdout
     assert "| graph | **fails** |" in assert_fit_to_file(out, finding)
 
+    out = shutil.copytree(out, tmp_path / out.name)
     with Reader(out) as store:
         programs = store.counters()["programs"]
-    assert "Resuming" in fuzz_until(out, *aim, programs=programs + 5)[1]
+    assert "Resuming" in fuzz_until(out, *CASTS, programs=programs + 5)[1]
     assert [each["id"] for each in findings(out)] == [finding["id"]]
     assert "mismatch 1" in run("relayfuzz", "status", out).stdout
     assert finding["id"] in run("relayfuzz", "findings", out).stdout
@@ -94,6 +104,9 @@ def test_a_planted_fault_is_reduced_and_its_reproducer_passes_on_stock_tvm(tmp_p
     python = planted(tmp_path, FAULTY_COS.format(fault=fault, factor=factor))
     out = tmp_path / "out"
     aim = ["--ops", "cos,abs", "--dtypes", "float32", "--executors", "graph", "--opt-levels", "0"]
+    parsed = parse_aim(["cos", "abs"], None, ["float32"], ["graph"], ["0"], ("none",), ("none",))
+    seed = seed_that_starts_with(parsed, lambda case: sorted(case.program.operators) == ["abs", "cos"])
+    aim += ["--no-guidance", "--seed", seed] * (kind != "crash")
     fuzz_until(out, *aim, "--python", python, "--timeout", "1s", "--memory", "400M", titled="cos")
     (finding,) = findings(out)
     assert (finding["kind"], finding["operators"]) == (kind, ["cos"])

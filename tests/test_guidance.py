@@ -4,6 +4,11 @@ import contextlib
 import itertools
 import os
 import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from elftools.elf.elffile import ELFFile
 
 from corpus.store import Reader
 from generators.cases import Aim, numbered_case
@@ -61,23 +66,16 @@ def test_mutants_are_defined_and_well_typed(worker):
     assert typed.count(Status.OK) >= 0.9 * len(typed)
 
 
-def test_a_campaign_keeps_a_corpus_that_replays_and_rechecks_its_findings(tmp_path):
-    aim = [
-        "--ops",
-        "cast,negative",
-        "--dtypes",
-        "float64,float16",
-        "--executors",
-        "graph",
-    ]
-    out = tmp_path / "out"
-    fuzz_until(out, *aim, findings=1, counted="mutants")
+@pytest.mark.xdist_group("casts")
+def test_a_campaign_keeps_a_corpus_that_replays_and_rechecks_its_findings(cast_campaign):
+    out = cast_campaign[0]
     assert "kept cases" in run("relayfuzz", "status", out).stdout
     with Reader(out) as store:
         kept, points = len(store.case_numbers()), store.points()
     assert len(set(points)) == points.size > 50_000
     replayed = run("relayfuzz", "replay", out, "--corpus", "--jobs", "1")
     assert replayed.returncode == 0
+    assert replayed.stderr.startswith("Testing TVM 0.19.0")
     assert f" of {kept} cases" in replayed.stdout
     listed = run("relayfuzz", "replay", out, "--jobs", "1").stdout
     assert listed.split()[:3] == [findings(out)[0]["id"], "still", "fails"]
@@ -108,3 +106,15 @@ def test_seeds_are_cut_to_size_and_their_folder_stays_as_it_is(tmp_path):
     )
     assert list(model.inputs) == ["x"]
     assert model.inputs["x"].size <= 256
+
+
+def test_of_the_current_wheel_only_tvms_own_code_has_blocks(relax_python):
+    (library,) = Path(relax_python).parent.parent.glob("lib/*/site-packages/tvm/lib/libtvm_compiler.so")
+    blocks = np.fromfile(block_file(str(library)), np.uint32)
+    with open(library, "rb") as file:
+        elf = ELFFile(file)
+        symbols = (each for each in elf.get_section_by_name(".dynsym").iter_symbols() if each["st_value"])
+        ours = [s["st_value"] for s in symbols if s["st_info"].type == "STT_FUNC" and "3tvm" in s.name]
+        size = elf.get_section_by_name(".text")["sh_size"]
+    assert len(ours) > 1000 and np.isin(ours, blocks).mean() > 0.95
+    assert max(ours) < blocks.max() < blocks.min() + size / 2

@@ -109,14 +109,7 @@ def test_the_whole_language_is_lifted_printed_and_evaluated(worker):
     assert Reference(case).compare(case.config, outcome.result) is None
 
 
-def test_doctor_says_what_it_found():
-    result = run("relayfuzz", "doctor")
-    assert result.returncode == 0
-    assert result.stdout.startswith("TVM 0.19.0 (commit c4dc0c2) at /")
-    assert result.stdout.count("works") == len(EXECUTORS) + 1  # and export
-
-
-def test_a_chatty_wrapper_and_a_users_own_modules_do_no_harm(tmp_path):
+def test_doctor_says_what_it_found_through_a_chatty_wrapper_and_beside_a_users_own_modules(tmp_path):
     for name in ("program", "corpus", "wire", "server"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
     wrapper = tmp_path / "my python"
@@ -125,6 +118,9 @@ def test_a_chatty_wrapper_and_a_users_own_modules_do_no_harm(tmp_path):
     result = run("relayfuzz", "doctor", env={"PYTHONPATH": str(tmp_path), "RELAYFUZZ_PYTHON": str(wrapper)})
     assert result.returncode == 0, result.stderr
     assert "my python" in result.stdout
+    assert result.stdout.startswith("TVM 0.19.0 (commit c4dc0c2) at /")
+    assert result.stdout.count("works") == len(EXECUTORS) + 1  # and export
+    assert "lacks" not in result.stdout
 
 
 def test_doctor_names_what_is_wrong(tmp_path):

@@ -96,9 +96,10 @@ COMPARISON = """
 
 
 @pytest.fixture
-def planted(tmp_path_factory):
+def planted(tmp_path_factory, monkeypatch):
     """Starts a worker whose TVM has the fault wherever the lowered code holds the trigger."""
     folder = tmp_path_factory.mktemp("site")
+    monkeypatch.delenv("PYTHONPATH", raising=False)  # it would win over the worker's own
     started = []
 
     def start(trigger, fault, **settings):

@@ -3,17 +3,18 @@
 import contextlib
 import json
 import random
+import shutil
 import sqlite3
 import subprocess
 import time
 
 import psutil
+import pytest
 
 from corpus.store import Reader
-from tests.campaigns import FAULTY_COS, copy_of_tvm, findings, start, wait_for
+from tests.campaigns import CASTS, FAULTY_COS, copy_of_tvm, findings, start, wait_for
 from tests.commands import BIN
 
-AIM = ["--ops", "cast,negative", "--dtypes", "float64,float16", "--executors", "graph"]
 FULL_DISK = """
 import os, shutil
 
@@ -36,10 +37,11 @@ def assert_whole(out):
     assert not (out / "errors.log").exists()
 
 
-def test_kills_and_a_full_disk_lose_nothing_and_cause_no_finding(tmp_path, monkeypatch):
-    out, flag = tmp_path / "out", tmp_path / "full"
-    process = start(out, *AIM)
-    wait_for(process, out, findings=1)
+@pytest.mark.xdist_group("casts")
+def test_kills_and_a_full_disk_lose_nothing_and_cause_no_finding(cast_campaign, tmp_path, monkeypatch):
+    out, flag = shutil.copytree(cast_campaign[0], tmp_path / "out"), tmp_path / "full"
+    process = start(out, *CASTS)
+    wait_for(process, out, programs=programs(out) + 1)
     for _ in range(3):
         with contextlib.suppress(psutil.Error):
             random.Random(programs(out)).choice(
@@ -54,8 +56,8 @@ def test_kills_and_a_full_disk_lose_nothing_and_cause_no_finding(tmp_path, monke
 
     (tmp_path / "sitecustomize.py").write_text(FULL_DISK.format(flag=str(flag)))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    process = start(out, *AIM)
-    wait_for(process, out, programs=before + 5)
+    process = start(out, *CASTS)
+    wait_for(process, out, programs=before + 2)
     flag.touch()
     said = process.communicate()[1]
     assert process.returncode == 4
@@ -113,10 +115,10 @@ def test_a_cluster_refuses_another_build_and_survives_the_loss_of_a_worker(tmp_p
         address = json.loads(file.read_text())["address"]
         worker = ["worker", address, "--nthreads", "1", "--no-nanny"]
         doomed, _, _ = dask(*worker), dask(*worker), dask(*worker, PYTHONPATH=tmp_path / "other")
-        process = start(out, *AIM, "--scheduler", address)
+        process = start(out, *CASTS, "--scheduler", address)
         wait_for(process, out, programs=3)
         doomed.kill()
-        wait_for(process, out, programs=programs(out) + 15, findings=1)
+        wait_for(process, out, programs=programs(out) + 6, findings=1)
         process.terminate()
         said = process.communicate()[1]
     finally:

@@ -119,7 +119,7 @@ def test_a_source_tree_is_tested_by_its_path(home, tmp_path):
     (tree / "python").mkdir(parents=True)
     (tree / "python" / "tvm").symlink_to(OURS)
     (tree / "build").mkdir()
-    result = run("relayfuzz", "doctor", "--python", tree)
+    result = run("relayfuzz", "operators", "--python", tree)
     assert result.stdout.splitlines()[0].endswith(f"at {tree}/python/tvm"), result.stderr
 
 

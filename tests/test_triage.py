@@ -12,7 +12,8 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 
 from corpus.store import Reader
-from tests.campaigns import FAULTY_COS, copy_of_tvm, findings, fuzz_until
+from fuzzer.aiming import parse_aim
+from tests.campaigns import FAULTY_COS, copy_of_tvm, findings, fuzz_until, seed_that_starts_with
 from tests.commands import assert_refused, run
 
 pytestmark = pytest.mark.xdist_group("triage")
@@ -30,6 +31,14 @@ np.testing.assert_allclose(run(np.ones(3)).numpy(), 2)
 """
 
 
+def narrows(case):
+    nodes = case.program.nodes
+    dtypes = [(nodes[nodes[call].args[0]].type.dtype, nodes[call].type.dtype) for call in case.program.calls]
+    return (
+        set(case.program.operators) == {"cast"} and dtypes[:1] == [("float64", "float16")] and len(dtypes) < 3
+    )
+
+
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     folder = tmp_path_factory.mktemp("night")
@@ -37,6 +46,8 @@ def night(tmp_path_factory):
         folder / "tvm", FAULTY_COS.format(fault="pass", factor=" * tvm.tir.const(1.1, out_type.dtype)")
     )
     options = ["--python", python, "--baseline", sys.executable, "--fail-on-new"]
+    aim = parse_aim(["cos", "cast"], None, ["float64", "float16"], ["graph"], ["0"], ("none",), ("none",))
+    options += ["--seed", seed_that_starts_with(aim, narrows, lambda case: "cos" in case.program.operators)]
     fuzz_until(folder / "out", *AIM, *options, findings=2, status=1)
     return folder / "out", python
 

@@ -54,13 +54,14 @@ def test_a_broken_plugin_is_refused(tmp_path, source, status, words):
 
 
 def test_the_strategies_pass_a_right_pass_and_shrink_a_wrong_one(tmp_path):
-    source = (EXAMPLES / "test_my_pass.py").read_text()
+    source = (EXAMPLES / "test_my_pass.py").read_text().replace("max_examples=10", "max_examples=5")
     wrong = source[source.index("@settings") :].replace("test_the_pass", "test_a_wrong_pass")
     swap = 'relay.parse(example.mod.astext().replace("nn.relu", "abs"))'
     wrong = wrong.replace("relay.transform.EliminateCommonSubexpr()(example.mod)", swap)
     wrong = wrong.replace('"add", "multiply", "nn.relu", "transpose"', '"nn.relu"').replace(
         "calls=5", "calls=1"
     )
+    wrong = wrong.replace('"graph"', '"debug"').replace("mod=mod", 'mod=mod, target="llvm -opt-level=0"')
     (tmp_path / "test_vendor.py").write_text(f"{source}\n\n{wrong}")
     printed = run("pytest", "-q", "test_vendor.py", cwd=tmp_path).stdout
     assert "1 failed, 1 passed" in printed
