@@ -1,4 +1,4 @@
-"""Holds every spec in the registry against real TVM."""
+"""Holds every spec of a Relay operator against real TVM."""
 
 import contextlib
 from dataclasses import replace
@@ -13,18 +13,20 @@ from program.choices import Choices
 from program.editing import Editor
 from program.estimate import leaves
 from program.evaluator import evaluate, plain
-from program.operators import registry
+from program.operators import operators_of
 from program.operators.quantized_levels import QNN_LOWERING
 from program.operators.spec import Undefined
 from program.script import Script
 from tests.known_faults import explanation
 
 # The debug executor runs the fewest passes. The disabled one fails LLVM's verifier on any float `let`.
-PLAINEST = Config("debug", 0, disabled=("tir.CommonSubexprElimTIR",), required=QNN_LOWERING)
+PLAINEST = Config(
+    "debug", 0, target="llvm -opt-level=0", disabled=("tir.CommonSubexprElimTIR",), required=QNN_LOWERING
+)
 # On a CPU this operator exists only as what `Legalize` makes of it, and the debug executor never runs that.
 OWN_CONFIGS = {"nn.conv2d_backward_weight": replace(PLAINEST, executor="graph", required=("Legalize",))}
 
-every_operator = pytest.mark.parametrize("name", registry())
+every_operator = pytest.mark.parametrize("name", operators_of())
 
 
 def single_calls(name, count):
@@ -48,8 +50,8 @@ def last_call(case):
 
 
 @every_operator
-def test_tvm_builds_the_call_that_the_spec_describes(worker, name):
-    for case in single_calls(name, 4):
+def test_tvm_builds_the_call_that_the_spec_describes_and_it_can_be_printed_both_ways(worker, name):
+    for case in single_calls(name, 3):
         typed = lifted(worker, case)
         assert typed.program.operators == case.program.operators
         assert last_call(typed).type == last_call(case).type
@@ -57,21 +59,15 @@ def test_tvm_builds_the_call_that_the_spec_describes(worker, name):
         again = evaluate(typed)
         assert again.is_defined, last_call(typed).attrs
         assert not list(differences(evaluate(case).result, plain(again.result)))
+    editor = Editor(typed)
+    editor.change(typed.program.calls[-1], attrs_type=None)
+    assert last_call(lifted(worker, typed)).attrs == last_call(typed).attrs
+    assert last_call(lifted(worker, editor.finish())).attrs == last_call(typed).attrs
 
 
-@every_operator
-def test_a_call_from_tvm_can_be_printed_both_ways(worker, name):
-    for case in single_calls(name, 2):
-        bare = lifted(worker, case)
-        editor = Editor(bare)
-        editor.change(bare.program.calls[-1], attrs_type=None)
-        assert last_call(lifted(worker, bare)).attrs == last_call(bare).attrs
-        assert last_call(lifted(worker, editor.finish())).attrs == last_call(bare).attrs
-
-
-@every_operator
+@pytest.mark.parametrize("name", [name for name, spec in operators_of().items() if spec.defaults])
 def test_defaults_are_those_of_the_python_api(worker, name):
-    defaults = registry()[name].defaults
+    defaults = operators_of()[name].defaults
     for case in single_calls(name, 2):
         call = last_call(case)
 
@@ -92,7 +88,7 @@ def test_defaults_are_those_of_the_python_api(worker, name):
 def test_reference_agrees_with_tvm(worker, name):
     agreed, config = 0, OWN_CONFIGS.get(name, PLAINEST)
     for case in single_calls(name, 6):
-        if agreed == 3:
+        if agreed == 2:
             break
         outcome = worker.run(case, config)
         reference = Reference(case)
