@@ -126,6 +126,8 @@ def _diagnosis(complaint: str) -> str:
     """A device compiler's first complaint, without the names and types that are the program's."""
     if _NO_VECTOR_TYPE.search(complaint):
         return "a vector type that does not exist"
+    if re.search(r"\bv(load|store)\d", complaint):
+        return "a load or store of a width that does not exist"
     return re.sub(r"\d+", "", _QUOTED.sub("", complaint)).strip()
 
 

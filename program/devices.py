@@ -23,7 +23,7 @@ def definitions(config: Config, dialect: str) -> list[str]:
     set_up = [_hook(tool, dialect) for tool in _CHECKS if tool in config.tools]
     set_up += ["run_opencl_on_pocl()"] * (PYOPENCL in config.tools)
     set_up += ["forbid_fast_math()"] * (NVRTC in config.tools and config.runs)
-    blocks = [with_helpers("\n".join(set_up), "opencl", "cuda")] if set_up else []
+    blocks = [with_helpers("\n".join(set_up), kind_of(config.target))] if set_up else []
     if SANITIZERS in config.tools:
         blocks.append(with_helpers("", "sanitizers", also_for="sanitized" if config.runs else "compile_c"))
     if config.schedule:
