@@ -64,7 +64,7 @@ _GAPS = {
         r"schedule not registered for|Memory verification failed|No valid .* implementations for"
     ),
     "the target lacks a dtype": re.compile(r"Cannot convert type [a-z]+\d* to \w+ type"),
-    "the target lacks an intrinsic": re.compile(r"Unresolved call Op\("),
+    "the target lacks an intrinsic": re.compile(r"Unresolved call (ir\.)?Op\("),
 }
 _LEADING_WORDS = 12
 
