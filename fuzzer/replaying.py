@@ -30,7 +30,9 @@ _BISECT_SKIP = 125
 
 def rerun(worker: Worker, case: Case) -> Status:
     timeout = min(worker.settings.timeout, SUSPICIOUSLY_SLOW)
-    return worker.run(case, case.config, timeout=timeout, watch=case.config.executor is None).status
+    if case.config.executor is None:  # as in a campaign, which reads what the passes have made
+        return worker.run(case, case.config, timeout=timeout, watch=True, lift="all").status
+    return worker.run(case, case.config, timeout=timeout).status
 
 
 def _build_of(worker: Worker, _: None) -> Build:
