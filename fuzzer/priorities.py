@@ -10,7 +10,7 @@ from fuzzer.ledger import Ledger
 from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect
 from oracles.signature import FailureKind
 
-_REDUCING_SHARE = 0.5  # of the time, while failures wait
+_REDUCING_SHARE = 0.38  # of the time, while failures wait
 _SEEDS_SHARE = 0.3
 _HANG_SHARE = 0.2
 # The seconds that surprises must have cost before a trigger is learned for them: few while known faults take

@@ -35,6 +35,7 @@ _EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2, "bytecode": 4, "
 _LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
 _DEVICE_CALLS = 5
+_READ_CALLS = 36  # for a pass that only reads each call
 _HOST = Device(LLVM, runs=True)
 _SWEEPS, _FEWEST_SWEEPS = 100, 80
 
@@ -201,7 +202,7 @@ def _for_passes(choices: Choices, aim: Aim) -> Case:
     for _ in range(_TRIES // 4):
         with contextlib.suppress(Undefined):
             if passes(aim.vocabulary.dialect)[name].reads_attributes and choices.chance(0.7):
-                case = draw_sweep(choices, vocabulary, vocabulary.max_calls)
+                case = draw_sweep(choices, replace(vocabulary, max_calls=_READ_CALLS), _READ_CALLS)
             else:
                 case = draw_program(choices, vocabulary_for(name, vocabulary))
             return _with_passes(choices, case, name, aim)
