@@ -68,7 +68,10 @@ class Interpreter(click.ParamType):
         try:
             return interpreter_for(str(value))
         except (ToolchainError, OSError) as error:
-            raise EnvironmentFault(str(error)) from error
+            fault = EnvironmentFault(str(error))
+            # `git bisect run` would take any status below 128 for a verdict on the commit.
+            fault.exit_code = 128 if ctx and ctx.params.get("bisect") else fault.exit_code  # type: ignore[misc]
+            raise fault from error
 
 
 INTERPRETER = Interpreter()

@@ -118,3 +118,12 @@ def test_of_the_current_wheel_only_tvms_own_code_has_blocks(relax_python):
         size = elf.get_section_by_name(".text")["sh_size"]
     assert len(ours) > 1000 and np.isin(ours, blocks).mean() > 0.95
     assert max(ours) < blocks.max() < blocks.min() + size / 2
+
+
+def test_a_campaign_on_the_current_wheel_is_guided(tmp_path, relax_python):
+    _, said = fuzz_until(
+        tmp_path, "--python", "relax", "--ops", "abs", "--dtypes", "float32", counted="points"
+    )
+    assert "guidance is off" not in said
+    with Reader(tmp_path) as store:
+        assert store.case_numbers() and store.points().size > 20_000

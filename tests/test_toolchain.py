@@ -101,6 +101,7 @@ def test_an_interrupted_install_leaves_no_toolchain(home, tmp_path, number):
         (["toolchain", "path", "nightly"], 2, "No toolchain"),
         (["doctor", "--python", "latest"], 4, "relayfuzz toolchain create latest"),
         (["fuzz", "--baseline", "latest"], 4, "relayfuzz toolchain create latest"),
+        (["replay", ".", "--python", "latest", "--bisect", "x"], 128, "relayfuzz toolchain create latest"),
         (["doctor", "--python", "/usr/share"], 4, "nor a source tree"),
     ],
 )

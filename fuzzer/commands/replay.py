@@ -14,7 +14,10 @@ from fuzzer.commands.triage import entry_named
 @options.python_option
 @click.option("--corpus", is_flag=True, help="Run every kept case once, for a tool that measures coverage.")
 @click.option(
-    "--bisect", metavar="ID", help="Try one finding, and exit 0, 1 or 125 as `git bisect run` expects."
+    "--bisect",
+    is_eager=True,
+    metavar="ID",
+    help="Try one finding, and exit 0, 1 or 125 as `git bisect run` expects.",
 )
 @options.plugin_option
 @options.jobs_option
