@@ -87,6 +87,11 @@ def _closure(b: Builder, x: int) -> int:
     return b.let([(name, function)], body())
 
 
+def _maybe_stored(b: Builder, function: int, beside: int) -> int:
+    """The function, which may first travel through a tuple."""
+    return b.item(b.pack(function, beside), 0) if b.choices.chance(0.4) else function
+
+
 def _returned_closure(b: Builder, x: int) -> int:
     """`make(y)(x)`, where the closure outlives the call that made it."""
     kept = b.other()
@@ -94,7 +99,7 @@ def _returned_closure(b: Builder, x: int) -> int:
     def make(outer: Builder, captured: int) -> int:
         return outer.closure(lambda inner, param: fold_step(inner, param, captured), x)
 
-    return b.apply(b.apply(b.function_value(make, kept), kept), x)
+    return b.apply(b.apply(_maybe_stored(b, b.function_value(make, kept), x), kept), x)
 
 
 def _chosen_function(b: Builder, x: int) -> int:
@@ -102,7 +107,7 @@ def _chosen_function(b: Builder, x: int) -> int:
     functions = [b.function_value(Builder.step, x) for _ in range(2)]
     for function in functions:
         b.settle(b.apply(function, x))
-    return b.apply(b.either(x, *functions), x)
+    return b.apply(_maybe_stored(b, b.either(x, *functions), x), x)
 
 
 def _twice(b: Builder, type_: Type) -> tuple[list[int], int]:
@@ -150,7 +155,7 @@ def _polymorphic(b: Builder, x: int) -> int:
     return b.pack(*results) if len(results) > 1 else results[0]
 
 
-_CLOSURES = ("LambdaLift", "PartialEvaluate", "ToCPS")
+_CLOSURES = ("LambdaLift", "PartialEvaluate", "ToCPS", "PlanDevices")
 CONSTRUCTS = [
     Construct(_global_function, ("PartialEvaluate", "ToCPS"), weight=5),
     Construct(_inline_function, ("Inline",), weight=2),

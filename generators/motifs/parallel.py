@@ -8,6 +8,7 @@ from dataclasses import replace
 from generators.motifs.layers import (
     CONV2D,
     DENSE,
+    add_layer,
     bias_add,
     draw_channels,
     draw_features,
@@ -34,6 +35,8 @@ def _branch_out(canvas: Canvas, layout: str, head: Callable[[], Operand]) -> Non
         data = head()
         for link in tail:
             data = follow(canvas, seldom_shared(canvas, data), links if near_miss(canvas) else [link])
+        if data.rank == len(layout) == 4 and choices.chance(0.2):  # as in an Inception block
+            data = add_layer(canvas, data, layout)
         ends.append(data)
     axis = layout.index("C")
     others = {(end.rank, end.dtype, end.shape[:axis], end.shape[axis + 1 :]) for end in ends}

@@ -106,7 +106,7 @@ def _finish_region(canvas: Canvas, values: Operand, dtype: str, least: int) -> N
     for _ in range(canvas.choices.integer(least, 2)):
         links = ("negative", "sin", "copy") if near_miss(canvas) else _region_links(dtype)
         values = follow(canvas, seldom_shared(canvas, values), links)
-    if not near_miss(canvas):  # without its end, only `use_qat` rewrites a region
+    if canvas.choices.chance(0.7):  # without its end, only `use_qat` rewrites a region
         _quantize(canvas, values, _byte(canvas) if near_miss(canvas) else dtype)
 
 

@@ -74,7 +74,7 @@ PASSES = [
     Pass(
         "FakeQuantizationToInteger",
         with_options(
-            "FakeQuantizationToInteger", use_qat=(False, False, True), optional_qnn_ops=(None, ["nn.softmax"])
+            "FakeQuantizationToInteger", use_qat=(False, True), optional_qnn_ops=(None, ["nn.softmax"])
         ),
         weight=4,
         followed_by=("qnn.CanonicalizeOps",),
