@@ -13,6 +13,7 @@ from fuzzer.commands.replay import replay
 from fuzzer.commands.results import findings, status
 from fuzzer.commands.toolchain import toolchain
 from fuzzer.commands.triage import issue, mark, show
+from fuzzer.commands.upstream import upstream
 
 
 @click.group(
@@ -27,6 +28,7 @@ from fuzzer.commands.triage import issue, mark, show
         issue,
         export,
         replay,
+        upstream,
         explain,
         operators,
         doctor,
@@ -36,4 +38,4 @@ from fuzzer.commands.triage import issue, mark, show
 )
 @click.version_option(package_name="relayfuzz")
 def relayfuzz() -> None:
-    """Fuzz TVM Relay, and shrink each failure into a bug report."""
+    """Fuzz TVM's Relay and Relax, and shrink each failure into a bug report."""

@@ -26,6 +26,7 @@ _BYSTANDERS = (
     "LegalizeOps",
     "_pipeline",
     "f_zero_pipeline",
+    "FuseTIRInner",
 )
 _LIKELIEST = 5  # suspects that are tried one by one before all are tried together
 
@@ -94,6 +95,8 @@ def blame(examiner: Examiner, case: Case, config: Config) -> tuple[str | None, W
         last = next((step for step in config.steps[::-1] if step.name not in _BYSTANDERS), config.steps[-1])
         if config.executor and case.preamble and last.name == "PartitionGraph":
             return None, None  # it only hands the calls to the vendor's code generator
+        if last.name.endswith("_pipeline"):  # it only runs other passes
+            return inside, None
         # A pass of TVM's is to blame for how it uses other passes. A user's own sequence is not.
         is_inside = inside and config.executor is None and last.name not in passes(case.program.dialect)
         return inside if is_inside else last.name, None

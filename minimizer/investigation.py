@@ -146,11 +146,11 @@ class Investigation:
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker
-        what = wording.subject(case.program)
+        what, dialect = wording.subject(case.program), dialect_of(case.program)
         if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
-            what += f" on the {case.config.executor} executor at opt_level {case.config.opt_level}"
+            what += f" on {dialect.using(case.config.executor, case.config.opt_level)}"
         elif cause.only_on and (not self.culprit or cause.only_on == "aot"):
-            what += f" on the {cause.only_on} executor"
+            what += f" on {dialect.using(cause.only_on)}"
         # A config that refuses even the simplest program lacks no feature: it is broken.
         is_broken = self.signature.kind == FailureKind.UNSUPPORTED and cause.trigger.fits_any_program
         kind = FailureKind.ERROR if is_broken else self.signature.kind
@@ -166,13 +166,13 @@ class Investigation:
             actual=actual,
             output=output,
             notes=self._notes(),
-            operators=tuple(case.program.operators),
+            operators=tuple(dialect.spelled.get(name, name) for name in case.program.operators),
             culprit=self.culprit,
             grid=self.grid,
             workaround=self._workaround_text(),
             target=case.config.target,
             requires=(*case.requires, *devices.requirements(case.config)),
-            label=dialect_of(case.program).label,
+            label=dialect.label,
             confirmed=any(self.fresh_runs),
             flaky=self.flaky,
         )
@@ -308,7 +308,7 @@ class Investigation:
         executor, level = min(
             passing, key=lambda pair: (pair[0] != self.origin.executor, pair[0] == "debug", -pair[1])
         )
-        return f"Use the {executor} executor at opt_level {level}."
+        return f"Use {dialect_of(self.case.program).using(executor, level)}."
 
 
 def _thinned(history: list[Case]) -> list[Case]:

@@ -12,6 +12,7 @@ import jinja2
 from harness.client import Build
 from minimizer.culprit import Grid
 from minimizer.reproducer import Reproducer
+from program.dialect import DIALECTS
 from program.serial import storable
 
 _LONGEST_SOURCE = 50_000  # GitHub takes 65,536 characters in all
@@ -22,6 +23,17 @@ _SUMMARY = (
 )
 
 storable(Reproducer)
+
+
+@storable
+@dataclass(frozen=True)
+class Upstream:
+    """How the Relax form of a Relay finding fares on current TVM."""
+
+    standing: str  # "still fails", "fails otherwise", "passes" or "no equivalent"
+    version: str
+    detail: str = ""  # the title of the Relax report, or why there is no equivalent
+    source: str = ""  # the Relax reproducer
 
 
 @storable
@@ -50,21 +62,26 @@ class Report:
     duplicate_of: str | None = None
     fixed: bool = False  # on the build that the campaign last ran on
     regression: bool | None = None  # whether it passes on the baseline, where that is known
+    upstream: Upstream | None = None  # once it has been tried on current TVM
 
     def summary(self) -> dict[str, object]:
         """The content of `finding.json`."""
-        return {name: getattr(self, name) for name in _SUMMARY} | {"title": f"[Bug] {self.title}"}
+        upstream = {"upstream": self.upstream.standing} if self.upstream else {}
+        return {name: getattr(self, name) for name in _SUMMARY} | {"title": f"[Bug] {self.title}"} | upstream
 
     def markdown(self) -> str:
         rows: dict[str, list[str]] = {}
         for executor, _, cell in self.grid:
             rows.setdefault(executor, []).append(cell)
-        source = self.reproducer.source
+        source, builds = self.reproducer.source, DIALECTS[self.build.dialect].builds
+        levels = sorted({level for _, level, _ in self.grid})
+        if builds and len(levels) == 1:
+            rows = {builds[executor]: cells for executor, cells in rows.items() if executor in builds}
         return _template().render(
             report=self,
             output=self.output[:_LONGEST_OUTPUT],
             rows=rows,
-            levels=sorted({level for _, level, _ in self.grid}),
+            header=["Built with", "Result"] if builds and len(levels) == 1 else ["opt_level", *levels],
             source=source if len(source) <= _LONGEST_SOURCE else "",
         )
 

@@ -18,6 +18,7 @@ from program.flaws import flaw
 from program.gradients import differentiates
 from program.ir import Kind, Node, Program
 from program.operators import registry
+from program.operators.relax.deriving import PREFIX
 from program.operators.spec import literal
 from program.schedules import TE
 from program.script import Phase
@@ -29,8 +30,9 @@ _LONGEST_GIST = 110
 _DISPATCH = re.compile(r"PackedFunc|Functor|(Pass|PassNode|SequentialNode)::operator|::ExprMutator::")
 _ENTRY_POINT = re.compile(
     r"/tvm/(_ffi/|runtime/|driver/|autotvm/|ir/(transform|container)|contrib/graph_executor"
-    r"|relay/(build_module|backend/|op/op\.py))"
+    r"|relay/(build_module|backend/|op/op\.py)|relax/(vm_build|\S*pipeline|utils|block_builder)|tirx/build)"
 )
+_CASTS = ("cast", "relax.astype")
 _CONSTRUCTS = {
     Kind.REF_NEW: "a reference",
     Kind.MATCH: "a match",
@@ -54,7 +56,7 @@ def subject(program: Program) -> str:
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
     dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
-    if len(calls) == 1 and calls[0].name == "cast" and len(dtypes) == 2:
+    if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
         text += f" from {dtypes[0]} to {dtypes[1]}"
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
         text += f" on {' and '.join(unusual[:2])}"
@@ -91,7 +93,8 @@ def _data_dtypes(program: Program, call: Node) -> list[str]:
     operands = [tensor.dtype for tensor in _operands(program, call)]
     main = operands[_data_position(call) :][:1]
     results = [tensor.dtype for tensor in tensors(call.type)]
-    return main + [d for d in (*operands, *results) if d not in ("int32", "bool") or call.name == "cast"]
+    usual = ("int32", "bool", *["int64"] * call.name.startswith(PREFIX))  # of indices and tests
+    return main + [d for d in (*operands, *results) if d not in usual or call.name in _CASTS]
 
 
 def _described(call: Node) -> str:

@@ -42,12 +42,14 @@ _GO_BETWEEN_SOURCE = re.compile(
 )
 _REFUSAL = re.compile(
     r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
-    r"|cannot find ShapeFunc|Do not have a default for|cannot handle this intrinsic",
+    r"|cannot find ShapeFunc|Do not have a default for"
+    r"|cannot (emit this Relax operator|handle this intrinsic)",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
 _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
+_RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+\) is false:?")
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
@@ -133,6 +135,8 @@ def _diagnosis(complaint: str) -> str:
 
 def _error_site(error: Error) -> str:
     if "Assert fail" in error.message:  # any kernel checks its arguments this way, whatever spoiled them
+        return ""
+    if _RELAX_CHECKS.search(error.check_file):  # they notice what any pass has spoiled
         return ""
     if error.check_file and not _GO_BETWEEN_SOURCE.search(error.check_file):
         return PurePosixPath(error.check_file).name

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from program.case import EXECUTORS, OPT_LEVELS, PLAIN_EXECUTORS, RELAX_EXECUTORS, Case, Config, Step
 from program.ir import RELAX, RELAY, Program
+from program.relax.printer import COPY
 from program.relax.script import DEFAULT_LEVEL, RelaxScript
 from program.relax.symbols import Symbols
 from program.script import Script
@@ -23,8 +24,16 @@ class Dialect:
     features: tuple[str, ...]  # what a campaign can do beyond plain programs
     plain_operators: Mapping[str, str]  # what reduction puts in the place of others, by their Relay names
     label: str  # under Triage, in a report
+    # How a report names each executor, where the name alone does not say what a script does.
+    builds: Mapping[str, str] = field(default_factory=dict)
+    spelled: Mapping[str, str] = field(default_factory=dict)  # what is printed for operators that it lacks
     # The operators that the dialect cannot take as the case has them, although their meaning is defined.
     misfits: Callable[[Case], set[str]] = lambda _: set()
+
+    def using(self, executor: str, level: int | None = None) -> str:
+        """Such as `the vm executor at opt_level 3`."""
+        at_level = "" if level is None else f" at opt_level {level}"
+        return self.builds.get(executor, f"the {executor} executor{at_level}")
 
     def step(self, name: str) -> Step:
         """A pass of TVM's, with its default options."""
@@ -55,6 +64,12 @@ DIALECTS = {
         features=_SHARED_FEATURES,
         plain_operators=dict(zip(_PLAIN, ("relax.negative", "relax.add", "relax.astype"), strict=True)),
         label="type: bug",
+        builds={
+            "bytecode": "the default pipeline",
+            "compiled": '`exec_mode="compiled"`',
+            "fused": "`relax.get_default_pipeline(target)`",
+        },
+        spelled={COPY: "relax.maximum"},
         misfits=lambda case: Symbols(case).conflicts,
     ),
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import time
+import tokenize
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from fuzzer.minimizing.progress import Progress, counted
 from fuzzer.minimizing.python import reduce_python
 from fuzzer.options import Refusal
 from harness.capture import Recording, record_script
+from harness.interpreters import toolchain_advice
 from harness.outcome import Outcome, Status
 from harness.scratch import Invocation
 from minimizer.capture import relay_text
@@ -27,9 +30,12 @@ from oracles.signature import FailureKind
 from oracles.tvm_text import parse_error
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate
+from program.ir import RELAY
 
 # A script that fails one time in three passes eight runs once in 25 times.
 _MOST_RUNS, _SECONDS_FOR_RUNS = 8, 30
+_LACKS = ("ImportError", "ModuleNotFoundError", "AttributeError")
+_DIALECT_IMPORT = re.compile(r"(?:\b(?:from|import) tvm\b[^\n#]*\b|\btvm\.)(rela[xy])\b")
 _TYPOS = ("NameError", "UnboundLocalError")
 
 
@@ -50,6 +56,7 @@ class Study:
         recording = self._failing_run()
         if recording.test is not None:
             self.invocation = replace(self.invocation, test=recording.test)
+        self._require_dialect(recording.outcome)
         diagnosis = diagnose(recording.outcome.log)
         if diagnosis.fault == "environment" and recording.outcome.status is not Status.TIMEOUT:
             raise ScriptAtFault(diagnosis.cause, diagnosis.remedy)
@@ -70,6 +77,8 @@ class Study:
             self._reduce_python(recording.outcome)
 
     def of_relay_text(self, text: str) -> None:
+        if self.examiner.worker.build.dialect != RELAY:
+            raise self._other_dialect(RELAY)
         parsed = relay_text.parse(text, self.examiner)
         if parsed.status is Status.ERROR:
             error = parse_error(parsed.log)
@@ -90,6 +99,22 @@ class Study:
             raise DoesNotFail(f"{self.invocation.script} does not fail on any executor at any opt_level.")
         _require_ours(diagnose(captured.failure.outcome.log))
         self._reduce_graph(captured)
+
+    def _require_dialect(self, outcome: Outcome) -> None:
+        """A script for the other dialect soon asks TVM for a name that it lacks."""
+        error, own = parse_error(outcome.log), self.examiner.worker.build.dialect
+        if error.type in _LACKS and re.search(r"'tvm[\w.]*'", error.message):
+            with tokenize.open(self.invocation.path) as script:
+                imported = set(_DIALECT_IMPORT.findall(f"{script.read()}\n{outcome.log}"))
+            if imported and own not in imported:
+                raise self._other_dialect(imported.pop())
+
+    def _other_dialect(self, dialect: str) -> ScriptAtFault:
+        version = self.examiner.worker.build.version
+        lack = "has no Relay, which TVM 0.20 removed" if dialect == RELAY else "is too old for it"
+        return ScriptAtFault(
+            f"This is written in {dialect.title()}, and TVM {version} {lack}.", toolchain_advice(dialect)
+        )
 
     def _failing_run(self) -> Recording:
         worker, script = self.examiner.worker, self.invocation.script

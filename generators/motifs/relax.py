@@ -11,7 +11,7 @@ from generators.motifs.parts import ELEMENTWISE, chain, follow, fresh, near_miss
 from program.operators.site import Operand, Shape
 from program.types import FLOATS
 
-_FUSING = ("FuseOps", "FuseTIR", "zero_pipeline", "DataflowUseInplaceCalls", "TopologicalSort")
+_FUSING = ("FuseOps", "FuseTIR", "DataflowUseInplaceCalls", "TopologicalSort")
 _BORROWED = {
     "twins": ("EliminateCommonSubexpr",),
     "twin_constants": ("EliminateCommonSubexpr",),

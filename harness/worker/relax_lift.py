@@ -20,11 +20,21 @@ from .tasks import CannotLift
 _IMPLIED_ATTRIBUTES = ("global_symbol", "params")
 
 
-def lift_functions(functions: dict[str, Any], *_: object) -> dict[str, Any]:
-    """PrimFuncs go with the calls that use them."""
-    lifter = _Lifter(functions)
+def lift_functions(functions: dict[str, Any]) -> dict[str, Any]:
+    """PrimFuncs go with the calls that use them. What `main` does not need is left out if it must be."""
     graphs = sorted(name for name, function in functions.items() if isinstance(function, relax.Function))
-    roots = {name: lifter.function(functions[name], name) for name in graphs}
+    try:
+        return _lifted(functions, graphs)
+    except CannotLift:
+        return _lifted(functions, ["main"])
+
+
+def _lifted(functions: dict[str, Any], wanted: list[str]) -> dict[str, Any]:
+    lifter, roots = _Lifter(functions), {}
+    for name in wanted:
+        roots[name] = lifter.function(functions[name], name)
+        called = {node["name"] for node in lifter.nodes if node["kind"] == "global"}
+        wanted += sorted(called.difference(wanted))
     return {"@": "Program", "nodes": lifter.nodes, "functions": roots, "dialect": "relax"}
 
 
@@ -60,7 +70,7 @@ class _Lifter:
         params = [self.variable(param) for param in function.params]
         for place, param in zip(params, function.params):
             symbols = [None if _is_static(size) else str(size) for size in _shape(param.ty) or ()]
-            self.nodes[place]["attrs"] = {"symbols": symbols} if name and any(symbols) else {}
+            self.nodes[place]["attrs"] = {"symbols": symbols} if name == "main" and any(symbols) else {}
         given = dict(function.attrs or {})
         attrs = {str(key): plain(value) for key, value in given.items() if key not in _IMPLIED_ATTRIBUTES}
         blocks = function.body.blocks
@@ -149,7 +159,9 @@ class _Lifter:
         if name == "relax.reshape":
             values["shape"] = _without_symbols(self.bound(values["shape"]), _shape(args[0].ty) or ())
         attrs = {key: plain(self.bound(value)) for key, value in values.items()}
-        attrs = {key: value for key, value in attrs.items() if value not in (None, parameters[key].default)}
+        attrs = {
+            key: value for key, value in attrs.items() if not _is_default(value, parameters[key].default)
+        }
         if name == "relax.one_hot":
             attrs["dtype"] = str(call.ty.dtype)
         return self.add("call", operands, call.ty, name=name, attrs=attrs)
@@ -178,6 +190,10 @@ def _renames(variable: Any, value: Any) -> bool:
     """The output of a dataflow block is no mere renaming, and printing makes it anew."""
     is_output = isinstance(value, relax.DataflowVar) and not isinstance(variable, relax.DataflowVar)
     return isinstance(value, relax.Var) and not is_output and not isinstance(variable.ty, relax.ShapeType)
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is None or value == (list(default) if isinstance(default, tuple) else default)
 
 
 def _is_call(value: Any, operator: str) -> bool:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from harness.capture import Context, HandOver, Origin, RecordedStep, Site
 from minimizer.capture.preamble import NotExtractable, Preamble, requirements
 from minimizer.capture.renaming import without_clashes
@@ -17,6 +19,7 @@ from program.case import Case, Config, Step
 from program.editing import Editor
 from program.ir import Kind, Program
 from program.operators.spec import Undefined
+from program.types import TensorType
 
 _INFER_TYPE = Step.builtin("InferType")
 
@@ -49,7 +52,20 @@ def with_inputs(case: Case, examiner: Examiner) -> Case:
     """The case with its types, and with a stand-in for each input that has no value."""
     if any(case.program.nodes[index].type is None for index in (*case.program.calls, case.program.result)):
         case = examiner.retype(case) or case
-    return Editor(case).finish()
+    return Editor(_with_symbolic_inputs(case)).finish()
+
+
+def _with_symbolic_inputs(case: Case) -> Case:
+    """Each of Relax's symbolic sizes gets a number of its own, by which the printer tells them apart."""
+    nodes, inputs, sizes = list(case.program.nodes), dict(case.inputs), dict[str, int]()
+    for param in case.program.params:
+        node = nodes[param]
+        if "symbols" in node.attrs and isinstance(node.type, TensorType):
+            pairs = zip(node.type.shape, node.attrs["symbols"], strict=True)
+            shape = [sizes.setdefault(name, 2 + len(sizes)) if size is None else size for size, name in pairs]
+            inputs.setdefault(node.name, np.ones(shape, node.type.dtype))
+            nodes[param] = replace(node, attrs={})
+    return replace(case, program=replace(case.program, nodes=tuple(nodes)), inputs=inputs)
 
 
 def configured(hand_over: HandOver, origin: Origin, preamble: Preamble) -> Config:

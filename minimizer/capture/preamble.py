@@ -20,7 +20,13 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _OPTIONS = "Namespace"
-_ALREADY_IMPORTED = ("import os", "import numpy as np", "import tvm", "from tvm import relay")
+_ALREADY_IMPORTED = (
+    "import os",
+    "import numpy as np",
+    "import tvm",
+    "from tvm import relay",
+    "from tvm import relax",
+)
 
 
 class NotExtractable(Exception):

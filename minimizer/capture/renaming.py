@@ -10,7 +10,7 @@ from minimizer.capture.preamble import joined, names_bound
 from minimizer.script import syntax
 from program.case import Case
 
-_OURS = re.compile(r"mod|run|result|params|data|expected|original|baseline|[wxyz]\d*|[pcv]\d+")
+_OURS = re.compile(r"mod|run|result|params|data|expected|original|baseline|built|Module|[wxyz]\d*|[pcv]\d+")
 
 
 def without_clashes(case: Case) -> Case:

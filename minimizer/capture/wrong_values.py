@@ -19,6 +19,7 @@ from minimizer.examiner import can_decide, is_small
 from oracles.values import Reference, beyond_rounding, differences
 from oracles.verdict import Failure
 from program.case import Case, Config, Value
+from program.dialect import dialect_of
 from program.estimate import VALUES_ONLY, Estimate, leaves
 
 # These are meant to change what a module computes, so only the module that they leave can be judged.
@@ -26,6 +27,8 @@ _CHANGING_MEANING = (
     *("gradient", "FirstOrderGradient", "ToCPS", "ChangeBatch", "FlexibleShapeDispatch"),
     *("ToMixedPrecision", "FakeQuantizationToInteger", "QuantizeAnnotate", "QuantizeRealize"),
     *("QuantizeCalibrate", "QuantizePartition"),
+    *("Gradient", "BindParams", "BindSymbolicVars", "BundleModelParams", "LiftTransformParams"),
+    *("DecomposeOpsForInference", "DecomposeOpsForTraining", "FoldBatchnormToConv2D", "UpdateParamType"),
 )
 _GROSS = 0.25  # of the largest element: more than a loss of precision explains
 _ROUNDING = (
@@ -121,7 +124,8 @@ def _trials(run: _Run, runs: Sequence[_Run]) -> Iterator[Case]:
     """The run's case beside each config that may give the right result, and then alone."""
     for case in run.cases:
         config = case.config
-        plain = Config(config.executor, 1, config.bound)
+        control = dialect_of(case.program).control
+        plain = Config(config.executor, 1) if control.executor == "debug" else control
         others = [
             other.case.config for other in runs if other is not run and other.case.preamble in case.preamble
         ]

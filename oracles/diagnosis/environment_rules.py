@@ -37,12 +37,12 @@ ENVIRONMENT_RULES = [
         r"|cannot import name '(graph_executor)' from 'tvm\.contrib'",
         "This TVM has no `{1}`. TVM 0.20 removed Relay, TE schedules and their tuners. (The unrelated PyPI "
         "package `tvm` fails in the same way.)",
-        "Use TVM 0.19 or older, or port the script to Relax and TensorIR.",
+        "Use TVM 0.19 or older (`--python relay`), or port the script to Relax and TensorIR.",
     ),
     Rule(
         r"cannot import name 'relax' from 'tvm'|No module named 'tvm\.relax'",
         "This TVM is too old to have Relax.",
-        "Use a current TVM, such as the `apache-tvm` wheel.",
+        "Use a current TVM, such as the `apache-tvm` wheel: `relayfuzz toolchain create relax`.",
     ),
     Rule(
         r"Cannot find (?:the files|librar(?:y|ies))\b.*tvm",

@@ -11,6 +11,7 @@ from program.ir import RELAX, Program
 from program.operators.spec import literal, require
 from program.passes.spec import REWRITES, Draw, Options, Pass, transform_in, with_options
 from program.passes.traits import Trait
+from program.types import tensors
 
 _LAYOUTS = {
     "relax.nn.conv1d": (("NWC", "OWI"), ("NWC", "WIO"), ("NCW", "OIW")),
@@ -46,6 +47,12 @@ def _normalizes_in_mode(training: bool, _: Options, program: Program, __: Config
     """These passes are documented to impose their mode on every `batch_norm`."""
     calls = (node for node in program.nodes if node.name == "relax.nn.batch_norm")
     return all(bool(call.attrs.get("training", True)) == training for call in calls)
+
+
+def _has_float_layers(_: Options, program: Program, __: Config) -> bool:
+    """The pass is documented to take float32 alone. Integers may be there, but in no layer that it casts."""
+    layers = (node for node in program.nodes if node.name.startswith(("relax.matmul", "relax.nn.conv")))
+    return all(tensor.dtype == "float32" for layer in layers for tensor in tensors(layer.type))
 
 
 def _draw_depth(choices: Choices) -> Options:
@@ -88,7 +95,13 @@ RELAX_PASSES = [
     _spec("FuseTransposeMatmul", weight=3),
     _spec("RemoveRedundantReshape"),
     _spec("ConvertLayout", _draw_layouts, weight=6, probe=_transform("ConvertLayout", "{}")),
-    _spec("ToMixedPrecision", refuses=Trait.OTHER_FLOATS, adds=REWRITES | Trait.OTHER_FLOATS, weight=3),
+    _spec(
+        "ToMixedPrecision",
+        refuses=Trait.OTHER_FLOATS,
+        suits=_has_float_layers,
+        adds=REWRITES | Trait.OTHER_FLOATS,
+        weight=3,
+    ),
     _spec("FastMathTransform", weight=1),
     _spec("DataflowUseInplaceCalls", weight=4),
     _spec("FuseOpsByPattern", _draw_patterns),
@@ -110,10 +123,4 @@ RELAX_PASSES = [
     ),
     _spec("FuseTIR", needs=Trait.GROUPED, prepared_by=("FuseOps",)),
     _spec("RewriteDataflowReshape", needs=Trait.LEGALIZED, prepared_by=("LegalizeOps",), weight=1),
-    Pass(
-        "zero_pipeline",
-        'relax.get_pipeline("zero")',
-        traced_as=("f_zero_pipeline",),
-        adds=REWRITES | Trait.LEGALIZED,
-    ),
 ]

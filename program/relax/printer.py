@@ -87,7 +87,7 @@ class ModulePrinter:
         kernels = (
             re.sub(r"(?m)^def \w+", f"def {name}", text, count=1) for text, name in self._kernels.items()
         )
-        self.lines += [""] * bool(self._constants)
+        self.lines += ["", ""] if self._constants else [""] * (not self.lines)
         self.lines += ["@I.ir_module", "class Module:", _indented(["\n\n".join([*kernels, *functions])])]
         self.lines += ["", "", "mod = Module"]
 

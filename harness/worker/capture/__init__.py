@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
 from typing import Any, Iterator
 
+from ..dialects import present
 from ..redirection import when_imported
 from .comparisons import Comparisons
 from .recorder import Record, Recorder
@@ -17,14 +19,16 @@ def watching(options: dict[str, Any], record: Record) -> Iterator[None]:
 
     first_path = list(sys.path)
 
-    def install(_: object) -> None:
-        from . import hooks
-
-        hooks.install(recorder, first_path)
+    def install(dialect: str) -> None:
+        importlib.import_module(f".{dialect}_hooks", __package__).install(recorder, first_path)
         comparisons.install(recorder)
 
-    # `tvm` may itself import Relay, and is not whole until it has finished.
-    when_imported("tvm", lambda _: when_imported("tvm.relay", install))
+    def await_dialect(_: object) -> None:
+        dialect = present()
+        when_imported(f"tvm.{dialect}", lambda _: install(dialect))
+
+    # `tvm` may itself import the dialect, and is not whole until it has finished.
+    when_imported("tvm", await_dialect)
     try:
         yield
     except BaseException as error:

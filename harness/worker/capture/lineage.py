@@ -6,9 +6,6 @@ import collections
 from dataclasses import dataclass
 from typing import Any, Callable, Hashable
 
-import tvm
-
-from .. import lift
 from .recorder import Saved
 
 Steps = Callable[[], "list[dict[str, Any]]"]  # describes what one hand-over did to a module
@@ -19,20 +16,15 @@ _MOST_REMEMBERED, _LONGEST = 32, 200  # modules, steps
 class Snapshot(Saved):
     """A module as it is now. Passes and scripts change modules in place, but never their functions."""
 
-    def __init__(self, module: Any, main: Any = None) -> None:
-        super().__init__(lambda: lift.lift_functions(functions, definitions))
-        if not isinstance(module, tvm.IRModule):
-            module = tvm.IRModule.from_expr(module)
-        functions = {str(name.name_hint): function for name, function in module.functions.items()}
-        definitions = list(module.type_definitions.values())
-        if main is not None:
-            functions["main"] = functions[main.name_hint] if isinstance(main, tvm.ir.GlobalVar) else main
-        self.functions = functions
-        self.key = frozenset((name, function.handle.value) for name, function in functions.items())
+    def __init__(self, lift: Callable[[], Any], functions: dict[str, Any], addresses: dict[str, int]) -> None:
+        super().__init__(lift)
+        self.functions, self.key = functions, frozenset(addresses.items())
 
     @property
     def param_names(self) -> list[str]:
-        return [str(param.name_hint) for param in self.functions["main"].params]
+        return [
+            str(getattr(param, "name_hint", None) or param.name) for param in self.functions["main"].params
+        ]
 
 
 @dataclass
@@ -55,11 +47,12 @@ class Lineage:
 
 
 class Lineages:
-    def __init__(self) -> None:
+    def __init__(self, snapshot: Callable[..., Snapshot]) -> None:
+        self._snapshot = snapshot
         self._known: collections.OrderedDict[Hashable, Lineage] = collections.OrderedDict()
 
     def of(self, module: Any, main: Any = None) -> Lineage:
-        snapshot = Snapshot(module, main)
+        snapshot = self._snapshot(module, main)
         return self.find(snapshot.key) or self.remember(snapshot.key, Lineage(snapshot, (), snapshot))
 
     def find(self, key: Hashable) -> Lineage | None:
@@ -75,5 +68,5 @@ class Lineages:
 
     def extend(self, lineage: Lineage, steps: Steps, result: Any) -> None:
         if len(lineage.steps) < _LONGEST:
-            last = Snapshot(result)
+            last = self._snapshot(result)
             self.remember(last.key, Lineage(lineage.earliest, (*lineage.steps, steps), last))

@@ -13,20 +13,12 @@ from typing import Any
 
 import numpy as np
 import tvm
-from tvm import relay
-from tvm.relay.op.contrib import register as pattern_tables
 
 from .patching import Patches, callers, script_stack, wrapped
 from .recorder import Recorder
 
 _RECIPE = "_relayfuzz_recipe"
-_FACTORIES = {
-    "relay.transform": relay.transform,
-    "relay.qnn.transform": relay.qnn.transform,
-    "tvm.transform": tvm.transform,
-    "tvm.tir.transform": tvm.tir.transform,
-}
-_DECORATORS = ("module_pass", "function_pass", "prim_func_pass")
+_DECORATORS = ("module_pass", "function_pass", "dataflowblock_pass", "prim_func_pass")
 _LARGEST_LITERAL, _MOST_CONTEXTS = 256, 256
 
 
@@ -92,34 +84,41 @@ def _plain_values(names: dict[str, Any]) -> dict[str, str]:
     return values
 
 
+def _address(node: Any) -> int:
+    return node.__chandle__() if hasattr(node, "__chandle__") else node.handle.value
+
+
+def made_by(applied: Any) -> str:
+    """The function of TVM's that gave a pass, if one did."""
+    return vars(applied).get(_RECIPE, {}).get("name", "")
+
+
 def _place(frame: FrameType) -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
 class Passes:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, factories: dict[str, Any], registrars: dict[Any, Any]) -> None:
+        """`factories` has the modules that make passes by their paths, the dialect's own first.
+
+        `registrars` has, for some modules, how the names of the functions begin that register something.
+        """
+        self._recorder, self._factories = recorder, factories
+        self._registrars = {**registrars, ctypes.CDLL: ("__init__",)}
         self._contexts: dict[int, tuple[Any, dict[str, Any]]] = {}
         # For each stack that registered something with TVM, the site of each of its frames.
         self._registrations: dict[tuple[tuple[str, int], ...], list[dict[str, Any]]] = {}
 
     def install(self, patches: Patches) -> None:
-        for path, module in _FACTORIES.items():
+        for path, module in self._factories.items():
             for name, member in list(vars(module).items()):
                 if inspect.isfunction(member) and name in _DECORATORS:
                     patches.add(module, name, functools.partial(self._decorate, name))
-                elif inspect.isfunction(member) and name[0].isupper():
+                elif inspect.isfunction(member) and (name[0].isupper() or name.endswith("_pipeline")):
                     patches.add(module, name, functools.partial(self._make, path, name))
         tvm.transform.Pass.__new__ = staticmethod(self._new)
         patches.add(tvm.transform.PassContext, "__init__", self._make_context)
-        registrars = {
-            tvm.ir._ffi_api: ("RegisterOp", "OpSet", "OpAdd", "OpReset"),
-            tvm.target._ffi_api: ("GenericFuncRegister", "GenericFuncSet", "TargetTagAdd"),
-            tvm._ffi.registry: ("register_func",),
-            pattern_tables: ("register_pattern_table",),
-            ctypes.CDLL: ("__init__",),
-        }
-        for owner, prefixes in registrars.items():
+        for owner, prefixes in self._registrars.items():
             for name in [name for name in vars(owner) if name.startswith(prefixes)]:
                 patches.add(owner, name, self._register)
 
@@ -131,8 +130,9 @@ class Passes:
         if "members" in recipe:
             return [step for member in recipe["members"] for step in self.steps(member, context, True)]
         name = str(info.name)
-        if not recipe and hasattr(relay.transform, name):
-            recipe = {"source": f"relay.transform.{name}()"}
+        path, own = next(iter(self._factories.items()))
+        if not recipe and hasattr(own, name):
+            recipe = {"source": f"{path}.{name}()"}
         prerequisites = [str(each) for each in info.required] if sequential else []
         context = self.context(context) if sequential else None
         return [
@@ -145,7 +145,7 @@ class Passes:
             "opt_level": int(context.opt_level),
             "required": [str(name) for name in context.required_pass],
             "disabled": [str(name) for name in context.disabled_pass],
-            "options": self._contexts.get(context.handle.value, (None, {}))[1],
+            "options": self._contexts.get(_address(context), (None, {}))[1],
         }
 
     def registrations(self, stack: list[tuple[str, int]]) -> list[dict[str, Any]]:
@@ -177,7 +177,7 @@ class Passes:
         return made
 
     def _new(self, cls: type, /, *args: Any, **kwargs: Any) -> Any:
-        made: Any = object.__new__(cls)
+        made: Any = super(tvm.transform.Pass, cls).__new__(cls)  # type: ignore[misc]
         if cls is tvm.transform.Sequential:
             members = args[0] if args else kwargs.get("passes")
             if isinstance(members, (list, tuple)):
@@ -193,7 +193,7 @@ class Passes:
             source = _arguments([value], {})
             options[name] = source or _site(next(callers()), "PassContext")
         if options:
-            self._contexts[context.handle.value] = context, options
+            self._contexts[_address(context)] = context, options
             if len(self._contexts) > _MOST_CONTEXTS:
                 del self._contexts[next(iter(self._contexts))]
 

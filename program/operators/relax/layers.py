@@ -73,7 +73,7 @@ def _pools() -> Iterator[Operator]:
         yield alike(f"nn.avg_pool{rank}d", defaults={"count_include_pad": rank != 2})
         yield alike(f"nn.adaptive_avg_pool{rank}d", check=_require_three_sizes if rank == 3 else None)
     for kind in ("max", "avg"):
-        yield alike(f"nn.{kind}_pool2d_grad", f"grad.{kind}_pool2d_backward", defaults={"dilation": (1, 1)})
+        yield alike(f"nn.{kind}_pool2d_grad", f"grad.{kind}_pool2d_backward", without=("dilation",))
 
 
 def _attention(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -163,6 +164,9 @@ def _from_per_example(_: Site, x: Operand, *vectors: Operand, axis: int, **attrs
     return [x, *vectors], {"channel_axis": axis, "axes": _spatial_axes(x.rank, axis), **attrs}
 
 
+# Their legalizations and kernels follow one pattern, and share its faults.
+_norm = partial(adapted, family="relax.nn.layer_norm")
+
 SPECS = [
     adapted(
         "nn.batch_norm",
@@ -172,7 +176,7 @@ SPECS = [
         draw=_draw_batch_norm,
         terms=_batch_terms,
     ),
-    adapted(
+    _norm(
         "nn.layer_norm",
         "nn.layer_norm",
         _layer_norm,
@@ -180,7 +184,7 @@ SPECS = [
         draw=_draw_over_axes(2),
         terms=_weight_terms,
     ),
-    adapted("nn.rms_norm", "nn.layer_norm", _rms_norm, draw=_draw_over_axes(1), terms=_weight_terms),
-    adapted("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example),
-    adapted("nn.instance_norm", "nn.instance_norm", _instance_norm, _from_per_example),
+    _norm("nn.rms_norm", "nn.layer_norm", _rms_norm, draw=_draw_over_axes(1), terms=_weight_terms),
+    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example),
+    _norm("nn.instance_norm", "nn.instance_norm", _instance_norm, _from_per_example),
 ]
