@@ -43,6 +43,10 @@ def check_usable(folder: Path) -> None:
             os.close(_lock(folder))
         elif folder.exists() and (entry := next(folder.iterdir(), None)):
             raise StoreError(f"{folder} holds other files, such as {entry.name}. Name a new or empty folder.")
+        elif not (
+            parent := next((each for each in folder.absolute().parents if each.exists()), Path("/"))
+        ).is_dir():
+            raise StoreError(f"{folder} cannot be written: {parent} is a file.")
     except OSError as error:
         raise StoreError(f"{folder} cannot be read: {error.strerror}.") from error
 

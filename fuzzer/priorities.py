@@ -11,6 +11,7 @@ from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect
 from oracles.signature import FailureKind
 
 _REDUCING_SHARE = 0.38  # of the time, while failures wait
+_HEAD_START = 30.0  # seconds of reducing that need not wait for their share, so first findings come soon
 _SEEDS_SHARE = 0.3
 _HANG_SHARE = 0.2
 # The seconds that surprises must have cost before a trigger is learned for them: few while known faults take
@@ -41,6 +42,7 @@ class Priorities:
         """The failure to reduce now, if any."""
         pending = self.ledger.pending
         is_urgent = self.seconds_left < max(_LAST_STRETCH * self._length, 30) or len(pending) >= _MOST_PENDING
+        is_urgent |= self.ledger.counters.get("seconds reducing", 0) < _HEAD_START
         if self.seconds_left < _SHORTEST_REDUCTION or (
             self._share("seconds reducing") > _REDUCING_SHARE and not is_urgent
         ):
