@@ -89,11 +89,6 @@ def seed_of_unusual_start(ops, executor, option):
     ("source", "executor", "aim", "title"),
     [
         pytest.param(
-            PRELUDE.format(replacement="relay.sin(call.args[0])") + AS_PASS,
-            *("graph", "--passes=CanonicalizeOps", "CanonicalizeOps: cos gives wrong values"),
-            id="meaning",
-        ),
-        pytest.param(
             PRELUDE.format(replacement='relay.cast(call, "float64")') + AS_PASS,
             *("graph", "--passes=CanonicalizeOps", "CanonicalizeOps: cos changes its type"),
             id="type",

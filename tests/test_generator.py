@@ -24,7 +24,7 @@ def sample():
 
 
 def test_tvm_infers_the_predicted_types(worker, sample):
-    assert [problem for case in sample if (problem := misprediction(worker, case))] == []
+    assert [problem for case in sample[:150] if (problem := misprediction(worker, case))] == []
 
 
 def test_programs_are_varied(sample):

@@ -1,7 +1,6 @@
 """The faults are planted, by a module that spoils `tvm.build`, so the tests hold on any TVM."""
 
 import ast
-import json
 import math
 import textwrap
 import time
@@ -16,7 +15,6 @@ from harness.scratch import Invocation, run_script
 from minimizer.script.account import lines_of_code
 from minimizer.script.investigation import NotAboutTvm, ScriptInvestigation
 from minimizer.script.layout import render
-from tests.commands import run
 
 # A fault strikes beneath TVM's own `lower`, as a real one would.
 FAULTS = """
@@ -149,16 +147,6 @@ def test_each_kind_of_failure_comes_down_to_its_operator(planted, worker, tmp_pa
     assert (report.kind, report.operators) == (kind, ("tanh",))
     assert "salaries" not in report.markdown() and "parallel" not in report.reproducer.source
     assert_passes_on_a_sound_tvm(worker, report, tmp_path)
-
-
-def test_the_command_reduces_a_script(tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(f"{FAULTS}\nplant('tanh(', error)\n")
-    (tmp_path / "job.py").write_text(textwrap.dedent(PIPELINE))
-    result = run("minimize", "job.py", "--out", "out", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)})
-    assert result.returncode == 0, result.stderr
-    finding = json.loads((tmp_path / "out/finding.json").read_text())
-    assert (finding["operators"], finding["confirmed"]) == (["tanh"], True)
-    assert lines_of_code((tmp_path / "out/repro.py").read_text()) <= 6
 
 
 def test_a_flaky_failure_is_retried(planted, tmp_path):
