@@ -117,6 +117,9 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
     kind = FailureKind.UNSUPPORTED if refused else FailureKind.ERROR
     # Where a pass spoiled the types, the checker's complaint depends on the program around the damage.
     if error.type == "DiagnosticError" and not early:
+        if any("relay::Parse" in frame for frame in error.native[:2]):  # each syntax error is its own fault
+            first = re.split(r"[`(\n]", error.message)[0]
+            return Signature(FailureKind.ERROR, f"{error.type}: {stable_text(first)}", "parser")
         return Signature(FailureKind.ERROR, error.type)
     innermost = next(iter(_suspects(error.native)), "")
     if not early and innermost.endswith("Rel") and _NULL_CHECK.fullmatch(error.message.strip()):

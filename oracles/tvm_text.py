@@ -16,7 +16,7 @@ _EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
 _BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
 _DIAGNOSTIC = re.compile(
     r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*"
-    r"|.+(?=\n(?:note: run with|\Z)))",
+    r"|.+(?=\n(?: +--> |note: run with|\Z)))",
     re.M,
 )
 _LAST_WORDS = re.compile(
@@ -71,7 +71,9 @@ def parse_error(log: str) -> Error:
 def _first_diagnostic(printed: str) -> str:
     """The type checker prints its complaint and then raises a bare error."""
     found = _DIAGNOSTIC.search(printed)
-    return printed[found.start(1) :].partition("\nnote: run with")[0].strip()[:600] if found else ""
+    return (
+        re.split(r"\n(?:note: run with|error: )", printed[found.start(1) :])[0].strip()[:600] if found else ""
+    )
 
 
 def last_words(log: str) -> str:

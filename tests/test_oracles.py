@@ -13,6 +13,7 @@ from oracles.values import Reference
 from program.case import Config
 from program.evaluator import evaluate, plain
 from program.operators.spec import Undefined
+from program.script import Phase
 from tests.building import Builder, chain
 
 
@@ -182,3 +183,14 @@ def test_a_guess_covers_the_family_at_that_dtype():
 def test_local_paths_are_removed():
     text = 'File "/home/a b/venv/tvm/relay/op.py", at /opt/me/tvm/src/a.cc:3 in /home/me/run.py; 1/2/3'
     assert without_local_paths(text) == 'File "tvm/relay/op.py", at tvm/src/a.cc:3 in run.py; 1/2/3'
+
+
+def test_a_syntax_error_is_signed_and_told_by_its_own_words(worker):
+    def parsed(body):
+        text = f'#[version = "0.0.5"]\ndef @main() {{ {body} }}'
+        return worker.execute([(Phase.COMPILE, f"relay.fromtext({text!r})")])
+
+    large, larger = parsed("9223372036854775808i64"), parsed("9223372036854775809i64")
+    assert parse_error(large.log).message.startswith("invalid integer number")
+    assert sign(large) == sign(larger) != sign(parsed("let %a: ref(int8) = 1; %a"))
+    assert sign(parsed("add(1, 2f)")) == Signature("error", "DiagnosticError")
