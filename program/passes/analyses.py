@@ -23,8 +23,8 @@ PASSES = [
     _question(
         "structural_equal",
         "copy = tvm.ir.load_json(tvm.ir.save_json(mod))\n"
-        "tvm.ir.assert_structural_equal(mod, copy)\n"
-        'assert tvm.ir.structural_hash(mod) == tvm.ir.structural_hash(copy), "equal modules hash apart"',
+        "tvm.ir.assert_structural_equal(mod, copy, map_free_vars=True)\n"
+        "assert tvm.ir.structural_hash(mod, True) == tvm.ir.structural_hash(copy, True), 'the hashes differ'",
         weight=3,
         reads_attributes=True,
     ),
