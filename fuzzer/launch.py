@@ -35,6 +35,7 @@ from fuzzer.performing import LEAST_FREE_SPACE, Finished, Setup, Unfit
 from fuzzer.plugin import Plugins
 from fuzzer.priorities import Priorities
 from fuzzer.probing import narrow_to_build
+from fuzzer.rechecking import require_dialect
 from fuzzer.seeds import Seed
 from fuzzer.triage import distinct
 from generators.cases import Aim
@@ -134,6 +135,8 @@ def _open_ledger(request: Request, stack: contextlib.ExitStack) -> Ledger:
     """Nothing of this run is committed before its first task."""
     store = stack.enter_context(Writer(request.out))
     _require_space(store)
+    require_dialect(store, request.aim.vocabulary.dialect)
+    store.set_fact("dialect", request.aim.vocabulary.dialect)
     seeds = request.seed, store.fact("seed"), random.randrange(10**9)
     store.set_fact("seed", next(seed for seed in seeds if seed is not None))
     store.set_fact("run", (store.fact("run") or 0) + 1)

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from enum import StrEnum
 
+from corpus.store import Reader
 from fuzzer.finding import Finding
+from fuzzer.options import Refusal
 from fuzzer.performing import other_worker
 from harness.client import Worker
+from harness.interpreters import toolchain_advice
 from harness.outcome import Status
 from minimizer.examiner import Examiner
 from minimizer.reproducer import fails_alike
 from oracles.signature import FailureKind
+from program.ir import RELAY
 
 _FLAKY_TRIES = 10
 
@@ -19,6 +23,14 @@ class Standing(StrEnum):
     FAILS = "still fails"
     FIXED = "fixed"
     OTHERWISE = "fails otherwise"
+
+
+def require_dialect(store: Reader, dialect: str) -> None:
+    """A campaign's cases mean nothing to a TVM that is tested in the other dialect."""
+    own = store.fact("dialect") or RELAY
+    if store.fact("tvm") and own != dialect:
+        porting = f" `relayfuzz upstream` tries its findings in {dialect.title()}." * (own == RELAY)
+        raise Refusal(f"The campaign in {store.folder} is in {own.title()}. {toolchain_advice(own)}{porting}")
 
 
 def recheck(worker: Worker, finding: Finding) -> Standing:

@@ -19,7 +19,7 @@ from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault
 from fuzzer.performing import Setup, Unfit
 from fuzzer.plugin import Plugins
-from fuzzer.rechecking import Standing, recheck
+from fuzzer.rechecking import Standing, recheck, require_dialect
 from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
 from harness.outcome import Status
 from program.case import Case
@@ -49,6 +49,8 @@ def run_replay(
         ) as pool:
             for _, build in _each(pool, _build_of, [None], math.inf):
                 click.echo(f"Testing {build}", err=True)
+                if build:
+                    require_dialect(store, build.dialect)
             (_replay_corpus if corpus else _replay_findings)(store, pool)
     except (BrokenToolchain, Unfit) as error:
         raise EnvironmentFault(str(error)) from error

@@ -19,6 +19,7 @@ from minimizer.examiner import Examiner
 from minimizer.reductions.values import with_neutral_names
 from program.case import Case, Config
 from program.choices import Choices
+from program.dialect import DIALECTS
 
 _SUFFIXES = (".py", ".relay", ".rly", ".txt")
 _MOST_FILES = 10_000
@@ -60,7 +61,10 @@ def harvest(worker: Worker, seed: Seed, vocabulary: Vocabulary) -> Harvest:
         return Harvest(
             problem="it has no call that this campaign generates" if modules else "it hands TVM no module"
         )
-    return Harvest(tuple(replace(with_neutral_names(case), configs=(Config("vm"),)) for case in cases))
+    executor = next(
+        name for name in DIALECTS[vocabulary.dialect].executors if name != "graph"
+    )  # it takes any
+    return Harvest(tuple(replace(with_neutral_names(case), configs=(Config(executor),)) for case in cases))
 
 
 def _modules(worker: Worker, path: Path) -> Iterator[Case]:

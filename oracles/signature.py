@@ -29,7 +29,7 @@ class FailureKind(StrEnum):
 
 # Containers, visitors and expression builders notice faults that lie in their callers.
 _GO_BETWEEN = re.compile(
-    r"tvm::(runtime::(?!vm::|GraphExecutor)|ffi::|detail::|transform::|te::(compute|Tensor|ComputeOp)\b)"
+    r"tvm::(runtime::(?!vm::|GraphExecutor)|ffi::|prim::|detail::|transform::|te::(compute|Tensor|ComputeOp)\b)"
     r"|tvm::[^:]+$|tvm::(\w+::)?(?P<class>\w+)::(?P=class)$|tvm::(tir::(make_\w+|Make\w+)|arith::TryConstFold)$"
     r"|.*::(Expr|Stmt|StmtExpr|MixedMode|Type|Node|Pattern)(Functor|Visitor|Mutator)\b"
     r"|.*::(Function|Module|PrimFunc)PassNode|llvm::(report_fatal|llvm_unreachable)"

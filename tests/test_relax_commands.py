@@ -58,6 +58,7 @@ def test_a_campaign_takes_the_dialect_of_its_tvm(tmp_path, relax_python):
     assert "@R.function" in report
     assert "| the default pipeline | **fails** |" in report
     assert_refused(run("relayfuzz", "upstream", tmp_path, "--python", relax_python), 2, "in Relax already")
+    assert_refused(run("relayfuzz", "fuzz", "--out", tmp_path), 2, "is in Relax", "--python relax")
 
 
 def test_a_dialect_that_the_tvm_lacks_is_refused(tmp_path):

@@ -21,6 +21,11 @@ _LEFT_OUT = {
         "relay.op.annotation.simulated_quantize": "the quantizer puts it in while it calibrates",
         "parser.MetaRef": "a placeholder of the parser",
         "debug": "calls back into Python",
+        "relax.memory.* relax.vm.* relax.builtin.* relax.inspect.* relax.null_value": "lowering puts it in",
+        "relax.*_closure": "LambdaLift puts it in",
+        "relax.call_*": "calls a kernel or a packed function, which a generated program has none of",
+        "relax.ccl.* relax.dist.* relax.to_vdevice relax.hint_on_device": "is for several devices",
+        "relax.print relax.assert_op": "has an effect and no value",
     },
     "Random": {"random.*": "only its distribution is documented, so no reference can give its values"},
     "No implementation on an x86 CPU": {
@@ -34,11 +39,13 @@ _LEFT_OUT = {
     "No documented meaning": {
         "*_winograd_weight_transform": "the points of interpolation are not documented",
         "*_gemm_weight_transform": "the order of the tiles is not documented",
+        "relax.image.grid_sample": "its documentation and its type rule give the grid different layouts",
         "nn.bitpack": "the order of the bits in a word is not documented",
     },
     "Not written yet": {
         "nn.bitserial_* nn.sparse_conv2d vision.proposal vision.*_non_max_suppression": "has no reference",
         "qnn.* fixed_point_multiply*": "has no reference",
+        "relax.*": "has no reference",
     },
 }
 _UNKNOWN = "Unknown to relayfuzz", "a plugin can add it: see --plugin of `relayfuzz fuzz`"
