@@ -87,6 +87,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         sum(step.source.count("=") + step.source.count("(") for step in config.steps),
         len(config.bound),
         len(traits(config.target)),
+        len(config.target),
         len(config.tools),
         *_schedule_complexity(config.schedule),
         len(config.disabled) + len(config.required) + len(config.options),

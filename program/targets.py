@@ -42,7 +42,7 @@ class Device:
 
 
 def kind_of(target: str) -> str:
-    found = re.search(r'"kind": "(\w+)"|^\s*([\w/-]+)', target)
+    found = re.search(r'"kind": ?"(\w+)"|^\s*([\w/-]+)', target)
     return (found[1] or found[2]) if found else ""
 
 
@@ -51,7 +51,7 @@ def is_gpu(target: str) -> bool:
 
 
 def option_of(target: str, name: str) -> str:
-    found = re.search(rf'(?:-{name}=|"{name}": ")([^\s"]+)', target)
+    found = re.search(rf'(?:-{name}=|"{name}": ?")([^\s"]+)', target)
     return found[1] if found else ""
 
 
@@ -87,7 +87,7 @@ def _split_attributes(word: str) -> list[str]:
 
 def plainer_targets(target: str) -> Iterator[str]:
     """`llvm`, and then others with some of its traits, plainest first."""
-    yield LLVM
+    yield from (LLVM, kind_of(target))
     if target in X86_VARIANTS:
         yield from X86_VARIANTS
     elif not target.startswith("{"):

@@ -26,7 +26,7 @@ from program.case import Config, Move, Schedule
 from program.passes import is_legal
 from program.schedules import EVOLVE, PRIMITIVES, SOURCES, primitives_for
 from program.serial import from_plain, to_plain
-from program.targets import AARCH64, CLANG, PYOPENCL, SANITIZERS
+from program.targets import AARCH64, CLANG, PYOPENCL, SANITIZERS, kind_of, option_of, plainer_targets
 from tests.building import Builder, chain
 from tests.campaigns import assert_fit_to_file, findings, fuzz_until, seed_that_starts_with
 from tests.commands import assert_refused, run
@@ -194,6 +194,14 @@ def test_a_fault_of_a_target_or_a_schedule_is_told_from_one_of_the_operator():
     assert wrong("exp", schedule=vectorized).explains(wrong("sum", schedule=vectorized))
     assert wrong("exp", target="opencl").trigger.applies_to(Config(target=MALI))
     assert not wrong("exp", target=MALI).trigger.applies_to(Config(target="opencl"))
+
+
+@pytest.mark.parametrize(
+    "target", ["cuda -arch=sm_90", '{"kind": "cuda", "arch": "sm_90"}', '{"arch":"sm_90","kind":"cuda"}']
+)
+def test_a_target_is_read_in_each_of_tvms_spellings(target):
+    assert (kind_of(target), option_of(target, "arch")) == ("cuda", "sm_90")
+    assert list(plainer_targets(target))[:2] == ["llvm", "cuda"]
 
 
 def test_drawn_cases_are_legal_plain_data_from_every_source():
