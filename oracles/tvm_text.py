@@ -13,6 +13,7 @@ _NATIVE_FRAME = re.compile(r"^ +(?:\d+: |\[bt\] \(\d+\) )(.+)", re.M)
 _COMPILED_FILE = re.compile(r"\.(cc|c|h|pxi|pyx)$|^<unknown>$")
 _CHECK_FILE = re.compile(r'^  File "([^"]+)", line \d+$', re.M)
 _EXCEPTION = re.compile(r"^(?:[\w.<>]+\.)?([A-Za-z_]\w*)(?:: ?(.*)|$)", re.S)
+_FROM_A_THREAD = re.compile(r"[\w: ]+[Pp]arallel_for\w* error with \[[\d:]+\] (\S+):\d+: ")
 _BANNER = re.compile(r"-{20,}\nAn error occurred during the execution of TVM\..*?-{20,}\n", re.S)
 _DIAGNOSTIC = re.compile(
     r"^(?:error: )?((?:The Relay type checker|.*\b(?:[Ii]ncompatible|unable to|type)\b).*"
@@ -61,6 +62,8 @@ def parse_error(log: str) -> Error:
     final = text.rpartition(_TRACEBACK + "\n")[2]
     unindented = re.search(r"^\S", final, re.M)
     final = final[unindented.start() :].strip() if unindented else ""
+    if relayed := _FROM_A_THREAD.match(final):
+        final, files = final[relayed.end() :], [relayed[1]]
     named = _EXCEPTION.match(final)
     type_, message = (named[1], (named[2] or "").strip()) if named else ("", final)
     if type_ == "DiagnosticError":

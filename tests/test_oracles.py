@@ -194,3 +194,12 @@ def test_a_syntax_error_is_signed_and_told_by_its_own_words(worker):
     assert parse_error(large.log).message.startswith("invalid integer number")
     assert sign(large) == sign(larger) != sign(parsed("let %a: ref(int8) = 1; %a"))
     assert sign(parsed("add(1, 2f)")) == Signature("error", "DiagnosticError")
+
+
+def test_an_error_from_one_of_tvms_threads_is_told_without_its_wrapper():
+    error = parse_error(
+        'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\n    search()\n'
+        "TVMError: Parallel_for error with [17:06:53] /tvm/src/rules.cc:769: InternalError: Check failed: (a)"
+    )
+    assert (error.type, error.message) == ("InternalError", "Check failed: (a)")
+    assert error.check_file == "/tvm/src/rules.cc"
