@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,9 @@ from generators.steering import Steering, stages_of
 from harness.client import Worker
 from harness.outcome import Outcome, Status
 from minimizer.absorbing import transformed
+from minimizer.examiner import Examiner
+from minimizer.reductions.graph import keep_only
+from minimizer.subject import Subject
 from oracles.signature import FailureKind
 from oracles.tvm_text import parse_error
 from oracles.values import Reference
@@ -25,7 +29,7 @@ from program.choices import Choices
 from program.dialect import script_for
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate, plain
-from program.operators.spec import Undefined
+from program.operators.spec import Undefined, require
 from program.script import statements
 
 # Generated programs build in well under a second. What takes longer is set aside, and later given the
@@ -177,10 +181,23 @@ class _Explorer:
             last = self._last_reference = Reference(case)
         return last
 
+    def _mistypes_a_call(self, case: Case) -> bool:
+        """Then it refuses some later calls. With others the fault shows in the result, and is reported."""
+        subject, examiner = Subject(case), Examiner([self.worker])
+        for index in case.program.calls if len(case.program.calls) > 1 else ():
+            with contextlib.suppress(Undefined):
+                alone = keep_only(subject, {index}).finish()
+                require(len(alone.program.calls) == 1, "it cannot be taken out")
+                typed, (call,) = examiner.retype(alone), alone.program.calls
+                if typed and typed.program.nodes[call].type != alone.program.nodes[call].type:
+                    return True
+        return False
+
     def _keep(self, case: Case, failure: Failure, matched: dict[int, list[int]]) -> None:
         done, outcome = self.done, failure.outcome
         if failure.signature.early_phase and outcome.status is Status.ERROR:
-            done.complaint = "\n".join([*script_for(case).module.lines, outcome.log])
+            if not self._mistypes_a_call(case):
+                done.complaint = "\n".join([*script_for(case).module.lines, outcome.log])
             return
         done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
         done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]

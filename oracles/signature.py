@@ -42,8 +42,7 @@ _GO_BETWEEN_SOURCE = re.compile(
 )
 _REFUSAL = re.compile(
     r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
-    r"|cannot find ShapeFunc|Do not have a default for"
-    r"|cannot (emit this Relax operator|handle this intrinsic)",
+    r"|cannot find ShapeFunc|Do not have a default for",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
@@ -65,6 +64,7 @@ _GAPS = {
     "an operator has no schedule for the target": re.compile(
         r"schedule not registered for|Memory verification failed|No valid .* implementations for"
     ),
+    "an operator has no legalization": re.compile(r"CodeGenVM\w* cannot emit this Relax operator"),
     "the target lacks a dtype": re.compile(r"Cannot convert type [a-z]+\d* to \w+ type"),
     "the target lacks an intrinsic": re.compile(r"Unresolved call (ir\.)?Op\("),
 }

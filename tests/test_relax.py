@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from fuzzer.exploring import _Explorer
+from generators.cases import Aim
 from generators.porting import in_relax
 from generators.programs import Vocabulary, draw_program
+from generators.scope import Scope
 from generators.sequences import draw_steps
 from harness.client import Worker, WorkerSettings
 from harness.outcome import Status
@@ -17,6 +20,7 @@ from oracles.values import Reference
 from program.case import RELAX_EXECUTORS, Case, Config
 from program.choices import Choices
 from program.dialect import dialect_of, script_for
+from program.editing import Editor
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate, plain
 from program.ir import RELAX, Kind, Node, Program
@@ -117,7 +121,21 @@ def test_sizes_that_relax_cannot_relate_are_never_handed_to_it(relax):
     assert not dialect_of(fit.program).misfits(fit)
     assert agrees(relax, fit)
     assert dialect_of(unfit.program).misfits(unfit) == {"relax.add"}
-    assert sign(relax.run(unfit, BYTECODE)).kind == FailureKind.UNSUPPORTED
+    (signature,) = {sign(relax.run(unfit, Config(executor))) for executor in RELAX_EXECUTORS}
+    assert signature.kind == FailureKind.UNSUPPORTED
+
+
+def test_a_refusal_that_follows_from_a_wrong_type_is_no_error_of_ours(relax):
+    """TVM 0.27 types a grid as if its indexing were `ij`, and then refuses the sum."""
+    scope = Scope(Editor(dialect=RELAX), Choices.seeded(0), ("float32",))
+    x, y, z = (scope.constant(np.ones(shape, "float32")) for shape in (2, 3, (3, 2)))
+    scope.editor.result = scope.call("relax.add", scope.call("relax.meshgrid", [x, y], indexing="xy"), z).node
+    case = replace(scope.editor.finish(), configs=(BYTECODE,))
+    assert relax.run(case, BYTECODE).phase == "construct"
+    assert not _Explorer(relax, Aim.of(RELAX), [], Choices.seeded(0)).explore(case).complaint
+    scope.editor.result = scope.call("relax.tanh", scope.call("relax.meshgrid", [x, y], indexing="xy")).node
+    case = replace(scope.editor.finish(), configs=(BYTECODE,))
+    assert _Explorer(relax, Aim.of(RELAX), [], Choices.seeded(0)).explore(case).suspect
 
 
 def test_a_relay_program_is_ported_with_its_meaning(relax):

@@ -48,6 +48,7 @@ def _one_hot(
     dtype: str,
 ) -> Any:
     """The Python API has no `dtype`. It takes that of the two values."""
+    require(dtype in FLOATS or max(on_value, off_value) < 2**63, "no reference for a value beyond int64")
     return base(indices, np.array(on_value), np.array(off_value), depth=depth, axis=axis, dtype=dtype)
 
 
