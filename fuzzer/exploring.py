@@ -182,7 +182,7 @@ class _Explorer:
         return last
 
     def _mistypes_a_call(self, case: Case) -> bool:
-        """Then it refuses some later calls. With others the fault shows in the result, and is reported."""
+        """Then it refuses some later calls. The fault is reported where a pass corrects the type."""
         subject, examiner = Subject(case), Examiner([self.worker])
         for index in case.program.calls if len(case.program.calls) > 1 else ():
             with contextlib.suppress(Undefined):

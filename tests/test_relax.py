@@ -134,7 +134,8 @@ def test_a_refusal_that_follows_from_a_wrong_type_is_no_error_of_ours(relax):
     assert relax.run(case, BYTECODE).phase == "construct"
     assert not _Explorer(relax, Aim.of(RELAX), [], Choices.seeded(0)).explore(case).complaint
     scope.editor.result = scope.call("relax.tanh", scope.call("relax.meshgrid", [x, y], indexing="xy")).node
-    case = replace(scope.editor.finish(), configs=(BYTECODE,))
+    legalizing = Config(None, steps=(dialect_of(case.program).step("LegalizeOps"),), checked=True)
+    case = replace(scope.editor.finish(), configs=(legalizing,))
     assert _Explorer(relax, Aim.of(RELAX), [], Choices.seeded(0)).explore(case).suspect
 
 
