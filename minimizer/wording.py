@@ -257,6 +257,8 @@ def _shown(difference: Difference, value: object) -> str:
         return array
     if not isinstance(array, np.ndarray):
         return f"a tuple of {len(array)}" if isinstance(array, tuple) else "no tensor"
+    if difference.aspect == "structure":
+        return "a tensor"
     if difference.aspect != "values":
         return f"{difference.aspect} {getattr(array, difference.aspect)}"
     array = array.astype(np.float32) if array.dtype.name == "bfloat16" else array

@@ -14,6 +14,7 @@ from program.passes import ignores_operators, is_low_level, pass_family
 from program.serial import storable
 
 _CONTROLS = {dialect.control.executor for dialect in DIALECTS.values()}
+_LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an operator's own code
 
 
 @storable
@@ -79,6 +80,8 @@ class Cause:
             return True
         if "ill_typed" in old.modes:  # one check in the operator's type relation, whatever follows without it
             return old.families == other.families
+        if _mistypes(self, new) or _mistypes(new, self):
+            return True
         if _share_machinery(self, new) or _lack_one_dtype(self, new):
             return True
         if self.loses_precision or new.loses_precision:
@@ -103,6 +106,20 @@ class Cause:
     def supersedes(self, old: Cause) -> bool:
         """A fault that can give wrong results in silence is best reported by that symptom."""
         return self.signature.kind == FailureKind.MISMATCH != old.signature.kind
+
+
+def _mistypes(root: Cause, other: Cause) -> bool:
+    """A kernel of another type than its call shows in each pass that lowers it, and upsets each user."""
+    if not (_is_mistyped(root) and len(root.trigger.families) == 1 and other.blamed in _LOWERING):
+        return False
+    if _is_mistyped(other):
+        return root.trigger.families == other.trigger.families
+    return other.signature.kind == FailureKind.ERROR and root.trigger.families < other.trigger.families
+
+
+def _is_mistyped(cause: Cause) -> bool:
+    is_wrong = cause.signature.kind == FailureKind.MISMATCH and cause.signature.check != "values"
+    return is_wrong and cause.blamed in _LOWERING
 
 
 def _share_machinery(one: Cause, other: Cause) -> bool:

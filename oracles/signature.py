@@ -51,6 +51,7 @@ _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+\) is false:?")
+_TYPE_IS_LOST = re.compile(r"type mismatch: expected .*, given R\.(Any|Object)\b")
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
 _QUOTED = re.compile(
     r""" ?(?:\(aka [^)]*\)|\(vector of [^)]*\)|'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019)|; did you mean.*"""
@@ -109,6 +110,8 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
         return Signature(FailureKind.ERROR, stable_text(last_words(log)), "", early)
     if rejected := _REJECTED.match(error.message):
         return Signature(FailureKind.INVALID_CODE, _diagnosis(rejected[2]), rejected[1], early)
+    if _TYPE_IS_LOST.search(error.message) and not early:  # whichever user of the value notices
+        return Signature(FailureKind.ERROR, "a value has lost its type", "type_analysis.cc")
     if gap := next((name for name, words in _GAPS.items() if words.search(error.message)), None):
         return Signature(FailureKind.UNSUPPORTED, gap, "target", early)
     refused = error.type in ("NotImplementedError", "OpNotImplemented") or _REFUSAL.search(

@@ -84,3 +84,15 @@ def test_a_trigger_is_not_trusted_on_a_call_that_sets_what_its_own_left_unset():
     assert step_around(sum_of(axis=(0,)), Config(), [detour], always)
     detour.forms += (("axis",),)
     assert step_around(sum_of(axis=(0,)), Config(), [detour], always) is None
+
+
+def test_a_kernel_of_the_wrong_type_is_one_fault_wherever_it_shows():
+    def mistyped(step, aspect, culprit=None):
+        return replace(wrong(step, "float16", culprit=culprit), signature=Signature("mismatch", aspect))
+
+    built = mistyped("exp", "dtype")
+    used = Cause(Signature("error", "TypeError"), Trigger.of(chain(IMAGE, "float16", "exp", "abs"), ()))
+    assert built.explains(mistyped("exp", "type", "FoldConstant"))
+    assert mistyped("exp", "type", "LegalizeOps").explains(built)
+    assert used.explains(built)
+    assert not mistyped("exp", "type", "LegalizeOps").explains(mistyped("abs", "dtype"))

@@ -5,11 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from minimizer.wording import actual_behavior
 from oracles.cause import Cause, Workaround
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger, dataflow
 from oracles.tvm_text import parse_error, without_local_paths
-from oracles.values import Reference
+from oracles.values import Difference, Reference
+from oracles.verdict import Failure
 from program.case import Config
 from program.evaluator import evaluate, plain
 from program.operators.spec import Undefined
@@ -203,3 +205,11 @@ def test_an_error_from_one_of_tvms_threads_is_told_without_its_wrapper():
     )
     assert (error.type, error.message) == ("InternalError", "Check failed: (a)")
     assert error.check_file == "/tvm/src/rules.cc"
+
+
+def test_a_tensor_in_the_place_of_a_tuple_can_be_reported():
+    tensor = np.ones(1)
+    failure = Failure(
+        Signature("mismatch", "structure"), None, Difference("structure", (), (tensor,), tensor)
+    )
+    assert actual_behavior(failure, 1, 1) == ("There is no error, but the result is:", "a tensor")

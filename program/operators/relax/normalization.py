@@ -165,6 +165,7 @@ def _from_per_example(_: Site, x: Operand, *vectors: Operand, axis: int, **attrs
 
 
 # Their legalizations and kernels follow one pattern, and share its faults.
+_IEEE_FLOATS = ("float32", "float64", "float16")  # the type rule of `group_norm` refuses bfloat16
 _norm = partial(adapted, family="relax.nn.layer_norm")
 
 SPECS = [
@@ -185,6 +186,6 @@ SPECS = [
         terms=_weight_terms,
     ),
     _norm("nn.rms_norm", "nn.layer_norm", _rms_norm, draw=_draw_over_axes(1), terms=_weight_terms),
-    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example),
+    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example, dtypes=_IEEE_FLOATS),
     _norm("nn.instance_norm", "nn.instance_norm", _instance_norm, _from_per_example),
 ]
