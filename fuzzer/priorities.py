@@ -20,8 +20,13 @@ _WORTH_LEARNING, _KNOWN_SHARE = (0.4, 2.0), 0.06
 _LAST_STRETCH = 0.15  # of the time, in which waiting failures come first
 _SHORTEST_REDUCTION = 4.0  # seconds
 _MOST_PENDING = 1000
-# Wrong results are worth the most, and a hang costs the most.
-_URGENCY: dict[str, int] = {FailureKind.MISMATCH: 0, FailureKind.ACCEPTS_INVALID: 2, FailureKind.HANG: 3}
+# Wrong results and wrong source are worth the most, and a hang costs the most.
+_URGENCY: dict[str, int] = {
+    FailureKind.MISMATCH: 0,
+    FailureKind.INVALID_CODE: 0,
+    FailureKind.ACCEPTS_INVALID: 2,
+    FailureKind.HANG: 3,
+}
 
 
 class Priorities:
