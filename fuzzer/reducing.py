@@ -67,7 +67,7 @@ def reduce(
     if suspect.signature.kind != FailureKind.MISMATCH and (finding := recognise(suspect.case, covering)):
         return Reduced(finding)
     investigation = _open(worker, suspect)
-    if investigation is None:
+    if investigation is None or _is_our_doing(investigation):
         return Reduced()
     alike = [(d, d.trigger) for d in detours if d.trigger and d.signature == investigation.signature]
     investigation.isolate()
@@ -99,7 +99,7 @@ def reduce(
             finding = investigation.cause().explained_by(causes)
     if finding:
         return Reduced(finding, investigation.cause(), as_met)
-    if not investigation.confirm():
+    if _is_our_doing(investigation) or not investigation.confirm():
         return Reduced()
     case = investigation.case
     leads = (
@@ -111,6 +111,14 @@ def reduce(
     found = Finding(id=report.id, cause=cause, case=case, report=report, run=0, builds="")
     found.report = replace(report, regression=is_regression(worker, found, baseline))
     return Reduced("", cause, as_met, found, tuple(leads))
+
+
+def _is_our_doing(investigation: Investigation) -> bool:
+    """A pass that was turned off to step around one fault may be needed by another program."""
+    case, is_hang = investigation.case, investigation.signature.kind == FailureKind.HANG
+    if is_hang or not case.config.disabled:
+        return False
+    return investigation.examiner.passes(case, replace(case.config, disabled=()))
 
 
 def _accounts_for(known: Trigger, cut: Trigger) -> bool:

@@ -71,7 +71,8 @@ class Cause:
             return False
         # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
         if (other.target and not old.target) or (other.schedule and not old.schedule):
-            return self.signature in new.companions and (self.signature.names_cause or old.is_part_of(other))
+            is_alike = self.signature.kind == new.signature.kind and old.families == other.families
+            return is_alike and self.signature in new.companions and not old.fits_any_program
         if old.schedule and not (other.schedule and _are_nested(old.schedule, other.schedule)):
             return False
         if old.target and old.target.isdisjoint(other.target) and not old.schedule:
@@ -127,6 +128,8 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
     if not _fail_alike(one, other):
         return False
     first, second = one.trigger, other.trigger
+    if one.signature == other.signature and any(map(is_low_level, set(first.extras) & set(second.extras))):
+        return True  # both need the same option of the TIR pipeline
     shared = first.peculiarities & second.peculiarities
     is_after_relay = all(not each.blamed or is_low_level(each.blamed) for each in (one, other))
     if is_after_relay and shared and _CONTROLS.intersection(one.spared, other.spared):

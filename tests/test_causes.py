@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from fuzzer.detours import Detour, step_around
+from fuzzer.reducing import Reduced, Suspect, reduce
+from generators.cases import Aim
 from oracles.cause import Cause
-from oracles.signature import Signature
+from oracles.signature import Signature, sign
 from oracles.trigger import Trigger
 from program.case import OPT_LEVELS, Config
 from program.choices import Choices
@@ -96,3 +98,29 @@ def test_a_kernel_of_the_wrong_type_is_one_fault_wherever_it_shows():
     assert mistyped("exp", "type", "LegalizeOps").explains(built)
     assert used.explains(built)
     assert not mistyped("exp", "type", "LegalizeOps").explains(mistyped("abs", "dtype"))
+
+
+def needing(step, signature, config):
+    case = chain(IMAGE, "float32", step, config=config)
+    return Cause(signature, Trigger.of(case, (), config.extras))
+
+
+def test_a_fault_of_a_target_is_not_one_that_its_program_meets_under_another_config():
+    known = replace(wrong("exp"), signature=Signature("error", "no kernel", "lower.cc"))
+    source = needing("exp", Signature("invalid-code", "no such type", "clang"), Config(target="opencl"))
+    assert not known.explains(replace(source, companions=(known.signature,)))
+
+
+def test_one_failure_under_one_tir_option_is_one_fault():
+    planned, signature = (
+        Config("aot", options=(("tir.usmp.enable", True),)),
+        Signature("error", "Assert fail"),
+    )
+    assert needing("exp", signature, planned).explains(needing("abs", signature, planned))
+
+
+def test_a_failure_that_a_workaround_causes_is_no_finding(worker):
+    case = chain([1], "bfloat16", "negative", config=Config(disabled=("tir.BF16ComputeLegalize",)))
+    signature = sign(worker.run(case, case.config))
+    assert signature.kind == "error"
+    assert reduce(worker, Suspect(case, signature), Aim(), (), {}, None) == Reduced()
