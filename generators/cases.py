@@ -155,9 +155,9 @@ def _for_schedules(choices: Choices, aim: Aim) -> Case:
     device = _HOST if on_host else draw_device(choices, aim.devices, steering)
     sources = sources_for(device.target)
     source = choices.weighted({name: steering.at(device.target).weight(name, 1) for name in sources})
-    schedule = draw_schedule(choices, device.target, source)
     vocabulary = replace(aim.vocabulary, steering=steering.at(source))
     case = draw_kernel(choices, vocabulary, templated=source == "AutoTVM")
+    schedule = draw_schedule(choices, device.target, source, case.program)
     return _on_device(choices, case, device, schedule, aim)
 
 
@@ -180,7 +180,7 @@ def _like(choices: Choices, case: Case, config: Config, aim: Aim) -> Case:
     device = draw_device(choices, devices or (aim.devices if aim.only_devices else [_HOST]), Steering())
     schedule = None
     if config.schedule and "schedules" in aim.features:
-        schedule = draw_schedule(choices, device.target, config.schedule.source)
+        schedule = draw_schedule(choices, device.target, config.schedule.source, case.program)
     return _on_device(choices, case, device, schedule, aim)
 
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from generators.programs import Vocabulary, draw_program
 from program.case import Case, Move, Schedule
 from program.choices import Choices
+from program.ir import Program
 from program.schedules import EVOLVE, PRIMITIVES, TE, primitives_for
+from program.types import tensors
 
 # The operators that AutoTVM has templates for, with their weights.
 _TEMPLATED = {
@@ -27,7 +29,7 @@ _VECTOR_SHARE = 0.6  # default schedules leave most of a code generator's vector
 _SEEDS = 1000
 
 
-def draw_schedule(choices: Choices, target: str, source: str) -> Schedule:
+def draw_schedule(choices: Choices, target: str, source: str, program: Program) -> Schedule:
     seed = choices.integer(0, _SEEDS)
     if source != TE:
         return Schedule(source, seed, (EVOLVE,) * (source != "AutoTVM" and choices.chance(0.3)))
@@ -39,13 +41,17 @@ def draw_schedule(choices: Choices, target: str, source: str) -> Schedule:
     ]
     if "reduce_across_threads" in names:  # it binds its stage for good
         names = [name for name in names if name in ("inline", "cache_read", "reduce_across_threads")]
-    return Schedule(source, seed, tuple(_draw_move(choices, name) for name in names))
+    return Schedule(source, seed, tuple(_draw_move(choices, name, program) for name in names))
 
 
-def _draw_move(choices: Choices, name: str) -> Move:
-    parameters = PRIMITIVES[name].parameters
+def _draw_move(choices: Choices, name: str, program: Program) -> Move:
+    parameters, factors = PRIMITIVES[name].parameters, _FACTORS
+    if name == "vectorize" and choices.chance(0.85):  # a loop with a remainder mostly stays scalar
+        rows = [each.shape[-1] or 1 for each in tensors(program.nodes[program.result].type) if each.shape]
+        factors = {size: weight for size, weight in _FACTORS.items() if any(row % size == 0 for row in rows)}
     values = (
-        choices.weighted(_FACTORS) if each == "factor" else choices.integer(0, 5) for each in parameters
+        choices.weighted(factors or _FACTORS) if each == "factor" else choices.integer(0, 5)
+        for each in parameters
     )
     return Move(name, tuple(values))
 
