@@ -22,7 +22,7 @@ from program.targets import LLVM, Device, kind_of
 from program.types import DTYPES
 
 Words = Sequence[str] | None
-_ASKED_FOR = 120  # the weight of a target, beside some 200 for all the kinds of cases for `llvm`
+_ASKED_FOR = 120  # the weight of a target, beside some 400 for all the kinds of cases for `llvm`
 
 
 def parse_aim(

@@ -23,7 +23,7 @@ from program.gradients import FIRST_ORDER, HIGHER_ORDER
 from program.ir import RELAY
 from program.operators.spec import Undefined, require
 from program.passes import is_legal, missing_lowering, passes, runnable
-from program.schedules import sources_for
+from program.schedules import TE, sources_for
 from program.targets import LLVM, Device, kind_of
 from program.types import TensorType, tensors
 
@@ -88,7 +88,10 @@ def draw_case(choices: Choices, aim: Aim) -> Case:
 def _kinds(aim: Aim) -> dict[Callable[[Choices, Aim], Case], int]:
     """With their weights. A case for passes costs an eighth of one that is built."""
     targets = sum(device.weight for device in aim.devices)
-    elsewhere = {_for_schedules: max(30, targets // 2) * ("schedules" in aim.features), _for_targets: targets}
+    elsewhere = {
+        _for_schedules: max(30, targets * 2 // 3) * ("schedules" in aim.features),
+        _for_targets: targets,
+    }
     if aim.only_devices:
         return {**elsewhere}
     if aim.only_passes:
@@ -154,7 +157,9 @@ def _for_schedules(choices: Choices, aim: Aim) -> Case:
     steering = aim.vocabulary.steering
     device = _HOST if on_host else draw_device(choices, aim.devices, steering)
     sources = sources_for(device.target)
-    source = choices.weighted({name: steering.at(device.target).weight(name, 1) for name in sources})
+    source = choices.weighted(
+        {name: steering.at(device.target).weight(name, 1 + (name == TE)) for name in sources}
+    )
     vocabulary = replace(aim.vocabulary, steering=steering.at(source))
     case = draw_kernel(choices, vocabulary, templated=source == "AutoTVM")
     schedule = draw_schedule(choices, device.target, source, case.program)

@@ -23,8 +23,8 @@ _REDUCING = {
 }
 _NEIGHBOURS = ("add", "multiply", "nn.relu", "nn.pad", "cast", "transpose", "reshape", "nn.bias_add", "exp")
 _MOST_CALLS = 3
-_FACTORS = {2: 4, 3: 2, 4: 4, 5: 1, 8: 2, 16: 1}
-_MOVE_SHARE = 0.35
+_FACTORS = {2: 4, 3: 2, 4: 6, 5: 1, 8: 2, 16: 1}
+_MOVE_SHARES = (0.06, 0.35)  # in a long schedule, the earlier moves leave the later ones little to work on
 _VECTOR_SHARE = 0.6  # default schedules leave most of a code generator's vector types unused
 _SEEDS = 1000
 
@@ -33,11 +33,12 @@ def draw_schedule(choices: Choices, target: str, source: str, program: Program) 
     seed = choices.integer(0, _SEEDS)
     if source != TE:
         return Schedule(source, seed, (EVOLVE,) * (source != "AutoTVM" and choices.chance(0.3)))
+    share = choices.pick(_MOVE_SHARES)
     names = [
         name
         for name in primitives_for(target)
         for _ in range(PRIMITIVES[name].most)
-        if choices.chance(_VECTOR_SHARE if name == "vectorize" else _MOVE_SHARE)
+        if choices.chance(_VECTOR_SHARE if name == "vectorize" else share)
     ]
     if "reduce_across_threads" in names:  # it binds its stage for good
         names = [name for name in names if name in ("inline", "cache_read", "reduce_across_threads")]
