@@ -90,13 +90,12 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     jobs = jobs or Jobs(request.jobs or default_jobs(settings.memory), setup)
     stack.callback(jobs.close)
     described = jobs.submit_here(math.inf, operator.attrgetter("build"))
-    probed = jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins)
     # An old campaign loads while TVM starts. A new one writes nothing until TVM is known to work.
     ledger = _open_ledger(request, stack) if holds_campaign(request.out) else None
     click.echo(f"Testing {_awaited(described)}", err=True)
     if ledger:
         _announce(request, ledger, jobs)
-    build, aim, notes = _awaited(probed)
+    build, aim, notes = _awaited(jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins))
     baseline = None
     if request.baseline:
         with Worker(dataclasses.replace(settings, python=request.baseline)) as worker:

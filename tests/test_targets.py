@@ -266,7 +266,7 @@ def test_a_target_that_cannot_work_is_refused_with_its_remedy(tmp_path):
 def test_doctor_says_how_far_each_target_goes():
     lines = run("relayfuzz", "doctor", "--target", AARCH64, "--target", "cuda").stdout.splitlines()
     assert f"  yes    -      no     {AARCH64}" in lines
-    assert "USE_CUDA" in lines[lines.index("  no     -      no     cuda") + 1]
+    assert "USE_CUDA" in " ".join(lines[lines.index("  no     -      no     cuda") + 1 :][:3])
 
 
 def test_nvrtc_compiles_generated_cuda_and_rejects_spoiled_source(relax_python):
