@@ -12,7 +12,8 @@ from program.estimate import VALUES_ONLY, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, placeholder, plain
 from program.ir import Kind
 from program.operators import registry
-from program.types import is_data, is_float, tensors
+from program.prelude import FLAG
+from program.types import FunctionType, is_data, is_float, tensors
 
 # Gives the values that TVM computes for some nodes of a case.
 Recorder = Callable[[Case, list[int]], Mapping[int, Value]]
@@ -29,7 +30,10 @@ class Subject:
 
     @cached_property
     def misfits(self) -> set[str]:
-        """The operators given a dtype that means nothing to them, or a scale that is no constant."""
+        """The operators given a dtype that means nothing to them, or a scale that is no constant.
+
+        Also what is wrong with any `if`.
+        """
         found = set(dialect_of(self.program).misfits(self.case))
         for index, call in ((index, self.nodes[index]) for index in self.program.calls):
             dtypes = [tensor.dtype for arg in call.args for tensor in tensors(self.nodes[arg].type)]
@@ -46,7 +50,25 @@ class Subject:
             )
             if not all(self.is_constant[scale] for scale in scales):
                 found.add(call.name)
+        return found | self._misfit_branches()
+
+    def _misfit_branches(self) -> set[str]:
+        """Relax's checker takes any condition, and any two functions for branches."""
+        found = set()
+        for node in (node for node in self.nodes if node.kind is Kind.IF):
+            if self.nodes[node.args[0]].type not in (None, FLAG):
+                found.add("a condition that is no flag")
+            if len({self._arity(branch) for branch in node.args[1:]} - {None}) > 1:
+                found.add("functions that take different arguments")
         return found
+
+    def _arity(self, index: int) -> int | None:
+        node = self.nodes[index]
+        if node.kind is Kind.GLOBAL and node.name in self.program.functions:
+            node = self.nodes[self.program.functions[node.name]]
+        if node.kind is Kind.FUNCTION:
+            return len(node.binds)
+        return len(node.type.params) if isinstance(node.type, FunctionType) else None
 
     @cached_property
     def open_variables(self) -> list[frozenset[int]]:

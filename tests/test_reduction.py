@@ -11,10 +11,11 @@ from generators.programs import Vocabulary, draw_program
 from minimizer.driver import Driver
 from minimizer.ordering import complexity
 from minimizer.reductions import DETAILS, GRAPH
-from program.case import Config, Step
+from minimizer.subject import Subject
+from program.case import Case, Config, Step
 from program.choices import Choices
 from program.evaluator import evaluate, plain
-from program.ir import Kind
+from program.ir import Kind, Node, Program
 from program.script import Script
 from program.types import TensorType
 from tests.building import Builder, chain
@@ -138,3 +139,16 @@ def test_a_zero_point_stays_an_integer_where_tvm_would_take_a_float(name):
     best, _ = reduced(replace(case, configs=(Config(),)), lambda case: name in case.program.operators)
     (call,) = (node for node in best.program.nodes if node.name == name)
     assert best.program.nodes[call.args[3]].type.dtype == "int32"
+
+
+def test_an_if_keeps_its_flag_and_branches_that_take_the_same_arguments():
+    def misfits(condition, *params):
+        x = Node(Kind.VAR, name="x", type=TensorType((), condition))
+        functions = Node(Kind.FUNCTION, (1, 0)), Node(Kind.FUNCTION, (*params, 0))
+        nodes = x, replace(x, name="p"), replace(x, name="q"), *functions, Node(Kind.IF, (0, 3, 4))
+        program = Program((*nodes, Node(Kind.FUNCTION, (0, 5))), {"main": 6})
+        return Subject(Case(program, {"x": np.ones((), condition)})).misfits
+
+    assert not misfits("bool", 2)
+    assert misfits("float32", 2) == {"a condition that is no flag"}
+    assert misfits("bool") == {"functions that take different arguments"}
