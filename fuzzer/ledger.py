@@ -24,9 +24,7 @@ class Ledger:
 
     def __init__(self, store: Writer, known: Sequence[Known], baseline: str | None) -> None:
         self.store, self.baseline = store, baseline
-        self.builds = (
-            ""  # names the TVM under test and that of the interpreter `baseline`, once they are known
-        )
+        self.builds = ""  # names the TVM under test and the baseline, once they are known
         self.findings: dict[str, Finding] = {finding.id: finding for finding in store.findings()}
         self.pending: dict[int, Suspect] = store.pending()
         self.counters = collections.defaultdict(float, store.counters())

@@ -51,8 +51,12 @@ class Vocabulary:
     @staticmethod
     def of(dialect: str) -> Vocabulary:
         """All that the dialect has."""
-        listed = (tuple(listing(dialect)) for listing in (operators_of, motifs, constructs))
-        return Vocabulary(next(listed), motifs=next(listed), constructs=next(listed), dialect=dialect)
+        return Vocabulary(
+            tuple(operators_of(dialect)),
+            motifs=tuple(motifs(dialect)),
+            constructs=tuple(constructs(dialect)),
+            dialect=dialect,
+        )
 
     @property
     def specs(self) -> list[Operator]:

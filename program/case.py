@@ -120,6 +120,12 @@ class Case:
         takes_any_size = config.executor in ("vm", *RELAX_EXECUTORS)
         return self.other_inputs if takes_any_size and config.runs and not config.bound else ()
 
+    def with_step_source(self, place: int, source: str) -> Case:
+        steps = self.config.steps
+        return self.configured(
+            steps=(*steps[:place], replace(steps[place], source=source), *steps[place + 1 :])
+        )
+
     def configured(self, **changes: Any) -> Case:
         return replace(self, configs=(replace(self.config, **changes), *self.configs[1:]))
 

@@ -9,7 +9,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-FLOATS = ("float32", "float64", "float16", "bfloat16")
+IEEE_FLOATS = ("float32", "float64", "float16")
+FLOATS = (*IEEE_FLOATS, "bfloat16")
 SIGNED = ("int32", "int64", "int16", "int8")
 UNSIGNED = ("uint32", "uint64", "uint16", "uint8")
 INTEGERS = SIGNED + UNSIGNED

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
@@ -58,9 +57,7 @@ def drop_options(subject: Subject) -> Iterator[Case]:
                 source = (
                     f"{ast.unparse(call.func)}({', '.join(each for each in parts if each not in dropped)})"
                 )
-                yield subject.case.configured(
-                    steps=(*steps[:place], replace(step, source=source), *steps[place + 1 :])
-                )
+                yield subject.case.with_step_source(place, source)
 
 
 def _bind_in_place(subject: Subject) -> Editor:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
 
 from minimizer.subject import Subject
 from program.case import Case
@@ -12,12 +11,8 @@ from program.passes.patterns import ANYTHING, PATTERNS
 
 
 def loosen(subject: Subject) -> Iterator[Case]:
-    steps = subject.case.config.steps
-    for place, step in enumerate(steps):
-        for source in _edits(step.source):
-            yield subject.case.configured(
-                steps=(*steps[:place], replace(step, source=source), *steps[place + 1 :])
-            )
+    for place, step in enumerate(subject.case.config.steps):
+        yield from (subject.case.with_step_source(place, source) for source in _edits(step.source))
 
 
 def _edits(source: str) -> Iterator[str]:

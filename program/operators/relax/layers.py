@@ -16,7 +16,7 @@ from program.operators.movement import NOT_SCALAR, require_same
 from program.operators.relax.deriving import Derived, adapted, alike, native, relay
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, require, require_fits
-from program.types import FLOATS
+from program.types import FLOATS, IEEE_FLOATS
 
 Base = Callable[..., Any]
 _DECLARED = ("channels", "kernel_size")  # Relay's repeat the sizes of the weight
@@ -178,7 +178,7 @@ SPECS = [
     *_convolutions(),
     *_pools(),
     *map(alike, ("nn.softmax", "nn.log_softmax", "nn.dropout")),
-    alike("nn.prelu", dtypes=("float32", "float64", "float16")),  # its type rule refuses bfloat16
+    alike("nn.prelu", dtypes=IEEE_FLOATS),  # its type rule refuses bfloat16
     *map(_attention_spec, ("attention", "attention_bias")),
     native(
         "nn.cross_entropy_with_logits",

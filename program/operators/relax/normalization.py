@@ -13,6 +13,7 @@ from program.operators.movement import NOT_SCALAR, checked_axes, checked_axis, e
 from program.operators.relax.deriving import adapted, relay
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import require
+from program.types import IEEE_FLOATS
 
 Base = Callable[..., Any]
 _EPSILONS = (2**-10, 0.125)  # single precision holds them, as float64 needs
@@ -165,7 +166,6 @@ def _from_per_example(_: Site, x: Operand, *vectors: Operand, axis: int, **attrs
 
 
 # Their legalizations and kernels follow one pattern, and share its faults.
-_IEEE_FLOATS = ("float32", "float64", "float16")  # the type rule of `group_norm` refuses bfloat16
 _norm = partial(adapted, family="relax.nn.layer_norm")
 
 SPECS = [
@@ -186,6 +186,7 @@ SPECS = [
         terms=_weight_terms,
     ),
     _norm("nn.rms_norm", "nn.layer_norm", _rms_norm, draw=_draw_over_axes(1), terms=_weight_terms),
-    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example, dtypes=_IEEE_FLOATS),
+    # Its type rule refuses bfloat16.
+    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example, dtypes=IEEE_FLOATS),
     _norm("nn.instance_norm", "nn.instance_norm", _instance_norm, _from_per_example),
 ]
