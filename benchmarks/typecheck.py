@@ -7,7 +7,8 @@ import re
 
 import click
 
-from generators.cases import Aim, numbered_case
+from generators.aim import Aim
+from generators.cases import numbered_case
 from harness.client import Worker
 from minimizer.examiner import Examiner
 from program.script import Script

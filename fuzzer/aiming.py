@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from fuzzer.options import Refusal
 from fuzzer.plugin import Plugins
-from generators.cases import Aim, numbered_case
+from generators.aim import Aim
+from generators.cases import numbered_case
 from generators.programs import Vocabulary
 from minimizer.capture.preamble import requirements
 from program.devices import BUILDERS

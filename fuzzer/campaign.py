@@ -19,7 +19,7 @@ from fuzzer.priorities import Priorities
 from fuzzer.rechecking import recheck_both
 from fuzzer.reducing import Suspect, reduce
 from fuzzer.seeds import Seed, harvest
-from generators.cases import Aim
+from generators.aim import Aim
 from program.choices import Choices
 from program.passes import passes
 

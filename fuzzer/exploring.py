@@ -12,7 +12,9 @@ from dataclasses import dataclass, field, replace
 from fuzzer.detours import Detour, matching, step_around
 from fuzzer.lacking import lack_shown_by
 from fuzzer.reducing import Suspect
-from generators.cases import MUTANT, Aim, draw_mutant, numbered_case, with_executor
+from generators.aim import Aim
+from generators.cases import MUTANT, draw_mutant, numbered_case
+from generators.configs import with_executor
 from generators.steering import Steering, stages_of
 from harness.client import Worker
 from harness.outcome import Outcome, Status

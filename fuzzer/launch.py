@@ -38,7 +38,7 @@ from fuzzer.probing import narrow_to_build
 from fuzzer.rechecking import require_dialect
 from fuzzer.seeds import Seed
 from fuzzer.triage import distinct
-from generators.cases import Aim
+from generators.aim import Aim
 from harness.blocks import block_file
 from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
 from harness.identity import Identity

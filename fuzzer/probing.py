@@ -10,7 +10,7 @@ from fuzzer.lacking import operator_problems
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from fuzzer.targeting import usable_devices
-from generators.cases import Aim
+from generators.aim import Aim
 from harness.client import Build, Worker
 from harness.interpreters import toolchain_advice
 from harness.outcome import Status

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fuzzer.options import EnvironmentFault
-from generators.cases import Aim
+from generators.aim import Aim
 from harness.client import Worker
 from harness.devices import build_problem, host_problem, support
 from program.ir import RELAY

@@ -8,7 +8,7 @@ from typing import Any
 
 from hypothesis import strategies
 
-from generators.cases import Aim
+from generators.aim import Aim
 from generators.programs import Vocabulary
 from generators.strategies import cases
 from oracles.values import Reference

@@ -1,68 +1,42 @@
-"""Draws whole cases: a program, its inputs and the configs to try it under."""
+"""Draws whole cases: picks what a case is for, and a program and configs that suit it."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-import numpy as np
-
-from generators.build_options import draw_build_options
-from generators.devices import device_configs, draw_device
+from generators.aim import Aim
+from generators.configs import (
+    HOST,
+    draw_executor,
+    on_device,
+    on_device_like,
+    with_passes,
+    with_plain_config,
+    with_settings,
+)
+from generators.devices import draw_device
 from generators.mutation import mutate
-from generators.programs import Vocabulary, draw_program, draw_sweep
+from generators.programs import draw_program, draw_sweep
 from generators.schedules import draw_kernel, draw_schedule
-from generators.sequences import draw_steps, vocabulary_for, weight_of
+from generators.sequences import vocabulary_for, weight_of
 from generators.spoiling import draw_flawed
-from generators.steering import Steering
-from program.case import EXECUTORS, OPT_LEVELS, Case, Config, Schedule
+from program.case import Case, Config
 from program.choices import Choices
-from program.dialect import DIALECTS
 from program.gradients import FIRST_ORDER, HIGHER_ORDER
-from program.ir import RELAY
 from program.operators.spec import Undefined, require
-from program.passes import is_legal, missing_lowering, passes, runnable
+from program.passes import passes
 from program.schedules import TE, sources_for
-from program.targets import LLVM, Device, kind_of
-from program.types import TensorType, tensors
+from program.targets import LLVM, kind_of
+from program.types import TensorType
 
-FEATURES = DIALECTS[RELAY].features
 MUTANT = "mutant"
 _TRIES = 20
-# The debug executor runs almost no passes, and level 3 adds the most.
-_EXECUTOR_WEIGHTS = {"graph": 8, "vm": 7, "debug": 2, "aot": 2, "bytecode": 4, "compiled": 2, "fused": 6}
-_LEVEL_WEIGHTS = {0: 2, 1: 2, 2: 3, 3: 5, 4: 3}
 _GRADIENT_CALLS = 4
 _DEVICE_CALLS = 5
 _READ_CALLS = 36  # for a pass that only reads each call
-_HOST = Device(LLVM, runs=True)
 _SWEEPS, _FEWEST_SWEEPS = 100, 80
-
-
-@dataclass(frozen=True)
-class Aim:
-    """What a campaign is pointed at. The default is the plainest: programs for executors alone."""
-
-    vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    executors: tuple[str, ...] = EXECUTORS
-    opt_levels: tuple[int, ...] = OPT_LEVELS
-    passes: tuple[str, ...] = ()
-    only_passes: bool = False  # every case gets some
-    lacking: tuple[str, ...] = ()  # passes that may not even prepare a module for another
-    differentiable: tuple[str, ...] = ()
-    build_options: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()  # some of `FEATURES`; the vocabulary sees to the first three
-    targets: tuple[str, ...] = ("llvm",)
-    devices: tuple[Device, ...] = ()  # the targets that get cases of their own
-    only_devices: bool = False  # they were asked for, and `llvm` is not among them
-    preamble: str = ""  # what plugins need, as in `Case`
-    requires: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(dialect: str) -> Aim:
-        """The plainest in this dialect."""
-        return Aim(Vocabulary.of(dialect), DIALECTS[dialect].executors, DIALECTS[dialect].opt_levels)
 
 
 def numbered_case(seed: int, number: int, aim: Aim) -> Case:
@@ -113,17 +87,17 @@ def draw_mutant(choices: Choices, aim: Aim, parent: Case, donor: Case) -> Case:
     aim.vocabulary.steering.drawn.add(MUTANT)
     was_elsewhere = parent.config.schedule or parent.config.target not in aim.targets
     if aim.only_devices or (was_elsewhere and not aim.only_passes and choices.chance(0.8)):
-        return _like(choices, case, parent.config, aim)
+        return on_device_like(choices, case, parent.config, aim)
     inherited = [step.name for step in parent.config.steps if step.name in aim.passes]
     if inherited and choices.chance(0.7):
-        return _with_passes(choices, case, choices.pick(inherited), aim)
+        return with_passes(choices, case, choices.pick(inherited), aim)
     if aim.only_passes or (aim.passes and choices.chance(0.2)):
-        return _with_passes(choices, case, choices.pick(aim.passes), aim)
-    return _with_plain_config(choices, case, aim)
+        return with_passes(choices, case, choices.pick(aim.passes), aim)
+    return with_plain_config(choices, case, aim)
 
 
 def _for_executors(choices: Choices, aim: Aim) -> Case:
-    return _with_plain_config(choices, draw_program(choices, aim.vocabulary), aim)
+    return with_plain_config(choices, draw_program(choices, aim.vocabulary), aim)
 
 
 def _for_operators(choices: Choices, aim: Aim) -> Case:
@@ -135,27 +109,13 @@ def _for_operators(choices: Choices, aim: Aim) -> Case:
             choices.shuffled(aim.opt_levels), key=lambda each: aim.vocabulary.steering.novelty(tried[each])
         )
         seen.update(tried[level])
-    return _with_plain_config(choices, case, replace(aim, opt_levels=(level,)))
-
-
-def _with_plain_config(choices: Choices, case: Case, aim: Aim) -> Case:
-    """The reference judges each config alone, so a new program pays more than a second config."""
-    executor = _draw_executor(
-        choices, [name for name in aim.executors if is_legal(Config(name), case.program)]
-    )
-    config = _with_settings(choices, case, Config(executor), aim)
-    takes_tensors = all(isinstance(value, np.ndarray) for value in case.inputs.values())
-    exported = "export" in aim.features and executor not in ("debug", "aot") and choices.chance(0.08)
-    # The debug executor would build everything again.
-    twice = "twice" in aim.features and executor != "debug" and takes_tensors and choices.chance(0.5)
-    options = draw_build_options(choices, aim.build_options, executor, len(case.program.calls))
-    return replace(case, configs=(replace(config, exported=exported, twice=twice, options=options),))
+    return with_plain_config(choices, case, replace(aim, opt_levels=(level,)))
 
 
 def _for_schedules(choices: Choices, aim: Aim) -> Case:
     on_host = not aim.only_devices and not (aim.devices and choices.chance(0.45))
     steering = aim.vocabulary.steering
-    device = _HOST if on_host else draw_device(choices, aim.devices, steering)
+    device = HOST if on_host else draw_device(choices, aim.devices, steering)
     sources = sources_for(device.target)
     source = choices.weighted(
         {name: steering.at(device.target).weight(name, 1 + (name == TE)) for name in sources}
@@ -163,7 +123,7 @@ def _for_schedules(choices: Choices, aim: Aim) -> Case:
     vocabulary = replace(aim.vocabulary, steering=steering.at(source))
     case = draw_kernel(choices, vocabulary, templated=source == "AutoTVM")
     schedule = draw_schedule(choices, device.target, source, case.program)
-    return _on_device(choices, case, device, schedule, aim)
+    return on_device(choices, case, device, schedule, aim)
 
 
 def _for_targets(choices: Choices, aim: Aim) -> Case:
@@ -176,25 +136,7 @@ def _for_targets(choices: Choices, aim: Aim) -> Case:
         case = draw_kernel(choices, vocabulary, templated=choices.chance(0.7))
     else:
         case = choices.pick((draw_sweep, draw_program))(choices, vocabulary)
-    return _on_device(choices, case, device, None, aim)
-
-
-def _like(choices: Choices, case: Case, config: Config, aim: Aim) -> Case:
-    """The case for the same target, and with a schedule from the same source."""
-    devices = [device for device in aim.devices if device.target == config.target]
-    device = draw_device(choices, devices or (aim.devices if aim.only_devices else [_HOST]), Steering())
-    schedule = None
-    if config.schedule and "schedules" in aim.features:
-        schedule = draw_schedule(choices, device.target, config.schedule.source, case.program)
-    return _on_device(choices, case, device, schedule, aim)
-
-
-def _on_device(choices: Choices, case: Case, device: Device, schedule: Schedule | None, aim: Aim) -> Case:
-    configs = device_configs(case.program, device, schedule, aim.executors)
-    config = configs[_draw_executor(choices, list(configs))]
-    config = _with_settings(choices, case, config, replace(aim, targets=(device.target,)))
-    require(is_legal(config, case.program), "the executor does not take this program")
-    return replace(case, configs=(config,))
+    return on_device(choices, case, device, None, aim)
 
 
 def _for_passes(choices: Choices, aim: Aim) -> Case:
@@ -210,27 +152,8 @@ def _for_passes(choices: Choices, aim: Aim) -> Case:
                 case = draw_sweep(choices, replace(vocabulary, max_calls=_READ_CALLS), _READ_CALLS)
             else:
                 case = draw_program(choices, vocabulary_for(name, vocabulary))
-            return _with_passes(choices, case, name, aim)
+            return with_passes(choices, case, name, aim)
     raise Undefined(f"no program suits {name}")
-
-
-def _with_passes(choices: Choices, case: Case, name: str, aim: Aim) -> Case:
-    config = _with_settings(choices, case, draw_steps(choices, case.program, name, aim.passes, None), aim)
-    checked = replace(config, checked=True)
-    case = replace(case, configs=(checked if is_legal(checked, case.program) else config,))
-    # What a pass makes may be right and still be more than a later stage can take.
-    if choices.chance(0.04) and (whole := with_executor(choices, case, aim)):
-        return replace(case, configs=(case.config, whole))
-    return case
-
-
-def with_executor(choices: Choices, case: Case, aim: Aim) -> Config | None:
-    """The case's steps, followed by an executor that may take their result."""
-    configs = {
-        name: runnable(replace(case.config, checked=False), case.program, name) for name in aim.executors
-    }
-    fit = [name for name, config in configs.items() if config]
-    return configs[_draw_executor(choices, fit)] if fit else None
 
 
 def _for_gradients(choices: Choices, aim: Aim) -> Case:
@@ -251,30 +174,11 @@ def _for_gradients(choices: Choices, aim: Aim) -> Case:
     if "debug" in aim.executors and gives_tensor and choices.chance(0.5):
         config = Config("debug", steps=(HIGHER_ORDER,))
     else:
-        config = Config(_draw_executor(choices, list(aim.executors)), steps=(FIRST_ORDER,))
-    return replace(case, configs=(replace(_with_settings(choices, case, config, aim), bound=()),))
+        config = Config(draw_executor(choices, list(aim.executors)), steps=(FIRST_ORDER,))
+    return replace(case, configs=(replace(with_settings(choices, case, config, aim), bound=()),))
 
 
 def _for_refusal(choices: Choices, aim: Aim) -> Case:
-    executor = _draw_executor(choices, [name for name in aim.executors if name in ("graph", "vm")])
+    executor = draw_executor(choices, [name for name in aim.executors if name in ("graph", "vm")])
     config = Config(executor, max(aim.opt_levels), runs=False, ill_typed=True)
     return replace(draw_flawed(choices, aim.vocabulary), configs=(config,))
-
-
-def _draw_executor(choices: Choices, executors: list[str]) -> str:
-    require(bool(executors), "no executor takes this program")
-    return choices.weighted({name: _EXECUTOR_WEIGHTS[name] for name in executors})
-
-
-def _with_settings(choices: Choices, case: Case, config: Config, aim: Aim) -> Config:
-    params = (case.program.nodes[param] for param in case.program.params)
-    static = [
-        param.name
-        for param in params
-        if isinstance(case.inputs[param.name], np.ndarray) and all(t.is_static for t in tensors(param.type))
-    ]
-    level = choices.weighted({level: _LEVEL_WEIGHTS[level] for level in aim.opt_levels})
-    config = replace(config, opt_level=level, target=choices.pick(aim.targets))
-    config = replace(config, required=config.required + missing_lowering(config, case.program))
-    bound = replace(config, bound=tuple(sorted(choices.subset(static))) if choices.chance(0.3) else ())
-    return bound if is_legal(bound, case.program) else config

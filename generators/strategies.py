@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from hypothesis import reject, strategies
 
-from generators.cases import Aim, draw_case
+from generators.aim import Aim
+from generators.cases import draw_case
 from program.case import Case
 from program.choices import Choices
 from program.operators.spec import Undefined

@@ -6,7 +6,7 @@ import pytest
 
 from fuzzer.detours import Detour, step_around
 from fuzzer.reducing import Reduced, Suspect, reduce
-from generators.cases import Aim
+from generators.aim import Aim
 from oracles.cause import Cause
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from benchmarks.typecheck import misprediction
-from generators.cases import Aim, numbered_case
+from generators.aim import Aim
+from generators.cases import numbered_case
 from generators.programs import Vocabulary
 from generators.strategies import cases
 from harness.worker import wire

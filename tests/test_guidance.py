@@ -11,7 +11,8 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from corpus.store import Reader
-from generators.cases import Aim, numbered_case
+from generators.aim import Aim
+from generators.cases import numbered_case
 from generators.mutation import mutate
 from generators.programs import Vocabulary
 from harness.blocks import block_file

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from generators.cases import Aim, numbered_case
+from generators.aim import Aim
+from generators.cases import numbered_case
 from generators.programs import Vocabulary, draw_program
 from minimizer.driver import Driver
 from minimizer.ordering import complexity

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fuzzer.exploring import _Explorer
-from generators.cases import Aim
+from generators.aim import Aim
 from generators.porting import in_relax
 from generators.programs import Vocabulary, draw_program
 from generators.scope import Scope

@@ -16,7 +16,8 @@ from fuzzer.options import FOLDER, Refusal, dialect_option, python_option, requi
 @dialect_option
 def generate(out: Path, count: int, seed: int | None, python: str, dialect: str | None) -> None:
     """Write the programs of a seed as standalone scripts. They step around no fault."""
-    from generators.cases import Aim, numbered_case
+    from generators.aim import Aim
+    from generators.cases import numbered_case
     from harness.client import dialect_at
     from program.dialect import script_for
     from program.script import standalone
