@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
+import operator
 import os
 import signal
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from typing import Any
 
-from fuzzer.performing import Finished, Setup, perform
-from harness.client import WorkerSettings
+import click
+
+from fuzzer.options import EnvironmentFault
+from fuzzer.performing import Finished, Setup, Unfit, perform
+from harness.client import Build, WorkerSettings
 from harness.worker.native import die_with_parent
 
 
@@ -48,6 +53,14 @@ class Jobs:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def ask(self, task: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+        """Start a task that the command cannot do without. What is returned waits for its value."""
+        future = self.submit_here(math.inf, task, *arguments)
+        return lambda: _awaited(future)
+
+    def ask_for_build(self) -> Callable[[], Build]:
+        return self.ask(operator.attrgetter("build"))
+
     def close(self) -> None:
         for process in multiprocessing.active_children():
             process.kill()  # its fork server and that one's child die with it
@@ -56,6 +69,18 @@ class Jobs:
     def _new_pool(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
         return ProcessPoolExecutor(max(self.count, 1), context, _start_job, (os.getpid(),))
+
+
+def _awaited(task: Future[Finished]) -> Any:
+    try:
+        finished = task.result()
+    except Unfit as error:
+        raise EnvironmentFault(str(error)) from error
+    except BrokenExecutor as error:
+        raise EnvironmentFault("A job was killed as it started, perhaps for lack of memory.") from error
+    if finished.error:
+        raise click.ClickException(f"A job could not start: {finished.error.splitlines()[-1]}")
+    return finished.value
 
 
 def _start_job(parent: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from generators.programs import Vocabulary, draw_program
@@ -13,10 +13,12 @@ from harness.outcome import Outcome, Status
 from oracles.tvm_text import parse_error
 from program.choices import Choices
 from program.dialect import script_for
+from program.operators import operators_of
 from program.operators.spec import Undefined
 from program.script import Phase
 from program.types import DTYPES
 
+UNREGISTERED = "it is not registered"
 _DRAWS = 4  # some calls of an operator may need a keyword that came later than the operator
 _NO_OPTION = re.compile(r"Invalid config option '[^']+'")
 _NO_BINDING = re.compile(r"module 'tvm[\w.]*\.(_ffi_api|_make)' has no attribute '\w+'")
@@ -58,17 +60,27 @@ def lack_shown_by(outcome: Outcome) -> str:
 
 
 def operator_problems(worker: Worker, vocabulary: Vocabulary, spared: Collection[str] = ()) -> dict[str, str]:
-    """Why each operator of the vocabulary cannot be called here, of those that cannot."""
-    names = [name for name in vocabulary.operators if name not in spared]
-    absent = {name: "it is not registered" for name in names if name not in worker.build.operators}
-    problems = {name: "" for name in names if name not in absent}
+    """Why each operator cannot be called here, of those that cannot.
+
+    Motifs and constructs bring operators from beyond the vocabulary, so all must be registered.
+    """
+    known = {*worker.build.operators, *spared}
+    absent = {name: UNREGISTERED for name in operators_of(vocabulary.dialect) if name not in known}
+    problems = {name: "" for name in vocabulary.operators if name not in (*absent, *spared)}
     for attempt in range(_DRAWS):
         sources = {name: source for name in problems if (source := _one_call(name, attempt, vocabulary))}
-        if sources:
-            said = worker.execute([(Phase.CONSTRUCT, _TRY_EACH.format(sources=[*sources.values()]))]).result
-            problems |= zip(sources, said or (), strict=False)
+        problems |= try_each(worker, sources)
         problems = {name: problem for name, problem in problems.items() if problem}
     return absent | problems
+
+
+def try_each(worker: Worker, sources: Mapping[str, str], preamble: str = "") -> dict[str, str]:
+    """What each source raises, or "", all in one fork. It gives no answers at all if that fork dies."""
+    if not sources:
+        return {}
+    sections = [(Phase.SETUP, preamble), (Phase.CONSTRUCT, _TRY_EACH.format(sources=[*sources.values()]))]
+    outcome = worker.execute(sections)
+    return dict(zip(sources, outcome.result, strict=True)) if outcome.status is Status.OK else {}
 
 
 def _one_call(name: str, attempt: int, vocabulary: Vocabulary) -> str:

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import math
-import operator
 import random
 import shutil
 import signal
 import sqlite3
 import time
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -31,7 +27,7 @@ from fuzzer.known import Known
 from fuzzer.ledger import Ledger
 from fuzzer.machine import default_jobs
 from fuzzer.options import EnvironmentFault, Refusal
-from fuzzer.performing import LEAST_FREE_SPACE, Finished, Setup, Unfit
+from fuzzer.performing import LEAST_FREE_SPACE, Setup, Unfit
 from fuzzer.plugin import Plugins
 from fuzzer.priorities import Priorities
 from fuzzer.probing import narrow_to_build
@@ -89,13 +85,13 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     jobs = _cluster(request.scheduler, setup) if request.scheduler else None
     jobs = jobs or Jobs(request.jobs or default_jobs(settings.memory), setup)
     stack.callback(jobs.close)
-    described = jobs.submit_here(math.inf, operator.attrgetter("build"))
+    described = jobs.ask_for_build()
     # An old campaign loads while TVM starts. A new one writes nothing until TVM is known to work.
     ledger = _open_ledger(request, stack) if holds_campaign(request.out) else None
-    click.echo(f"Testing {_awaited(described)}", err=True)
+    click.echo(f"Testing {described()}", err=True)
     if ledger:
         _announce(request, ledger, jobs)
-    build, aim, notes = _awaited(jobs.submit_here(math.inf, narrow_to_build, request.aim, request.plugins))
+    build, aim, notes = jobs.ask(narrow_to_build, request.aim, request.plugins)()
     baseline = None
     if request.baseline:
         with Worker(dataclasses.replace(settings, python=request.baseline)) as worker:
@@ -116,18 +112,6 @@ def _prepare(request: Request, stack: contextlib.ExitStack) -> Campaign:
     guide = Guide(store, library) if library or request.seeds or store.case_numbers("seed") else None
     priorities = Priorities(ledger, request.deadline - _WINDING_UP, settings.timeout)
     return Campaign(ledger, jobs, priorities, aim, guide, request.seeds)
-
-
-def _awaited(task: Future[Finished]) -> Any:
-    try:
-        finished = task.result()
-    except Unfit as error:
-        raise EnvironmentFault(str(error)) from error
-    except BrokenExecutor as error:
-        raise EnvironmentFault("A job was killed as it started, perhaps for lack of memory.") from error
-    if finished.error:
-        raise click.ClickException(f"The campaign could not start: {finished.error.splitlines()[-1]}")
-    return finished.value
 
 
 def _open_ledger(request: Request, stack: contextlib.ExitStack) -> Ledger:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from fuzzer.aiming import checked
-from fuzzer.lacking import operator_problems
+from fuzzer.lacking import operator_problems, try_each
 from fuzzer.options import EnvironmentFault, Refusal
 from fuzzer.plugin import Plugins
 from fuzzer.targeting import usable_devices
@@ -16,8 +16,7 @@ from harness.interpreters import toolchain_advice
 from harness.outcome import Status
 from harness.self_test import SIMPLEST_CASE, executor_problems, problem_with, simplest_case
 from program.case import Config
-from program.dialect import DIALECTS
-from program.operators import operators_of
+from program.dialect import DIALECTS, script_for
 from program.passes import probe
 from program.script import Phase
 
@@ -26,10 +25,15 @@ Problems = dict[str, str]  # what does not work, and why
 
 def pass_problems(worker: Worker, names: Iterable[str], preamble: str = "") -> Problems:
     case = replace(simplest_case(dialect := worker.build.dialect), preamble=preamble)
-    found = {
-        name: problem_with(worker, case, Config(None, steps=probe(name, dialect), targeted=True))
-        for name in names
+    configs = {name: Config(None, steps=probe(name, dialect), targeted=True) for name in names}
+    script = script_for(case)
+    sources = {
+        name: "\n".join(source for phase, source in script.sections(config) if phase is not Phase.SETUP)
+        for name, config in configs.items()
     }
+    # A fork costs more than a pass, so only those that fail in company get one of their own.
+    raised = try_each(worker, sources, preamble)
+    found = {name: problem_with(worker, case, configs[name]) for name in configs if raised.get(name) != ""}
     return {name: problem for name, problem in found.items() if problem}
 
 
@@ -55,13 +59,9 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
         f"{name} is skipped, since it does not run on this build: {why}" for name, why in missing.items()
     ]
     uncallable = operator_problems(worker, aim.vocabulary, plugins.operators)
-    if uncallable:
-        notes.append(f"These operators are skipped, since this build lacks them: {', '.join(uncallable)}")
-    # Motifs and constructs bring operators of their own.
-    absent = [
-        name for name in operators_of(dialect) if name not in (*worker.build.operators, *plugins.operators)
-    ]
-    skipped = tuple(dict.fromkeys((*aim.vocabulary.skipped, *absent, *uncallable)))
+    if lost := [name for name in uncallable if name in aim.vocabulary.operators]:
+        notes.append(f"These operators are skipped, since this build lacks them: {', '.join(lost)}")
+    skipped = tuple(dict.fromkeys((*aim.vocabulary.skipped, *uncallable)))
     features = aim.features
     if "export" in features and "graph" not in broken and (problem := export_problem(worker)):
         features = tuple(name for name in features if name != "export")

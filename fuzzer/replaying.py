@@ -20,7 +20,7 @@ from fuzzer.options import EnvironmentFault
 from fuzzer.performing import Setup, Unfit
 from fuzzer.plugin import Plugins
 from fuzzer.rechecking import Standing, recheck, require_dialect
-from harness.client import BrokenToolchain, Build, Worker, WorkerSettings
+from harness.client import BrokenToolchain, Worker, WorkerSettings
 from harness.outcome import Status
 from program.case import Case
 
@@ -35,10 +35,6 @@ def rerun(worker: Worker, case: Case) -> Status:
     return worker.run(case, case.config, timeout=timeout).status
 
 
-def _build_of(worker: Worker, _: None) -> Build:
-    return worker.build
-
-
 def run_replay(
     store: Reader, corpus: bool, jobs: int | None, settings: WorkerSettings, plugins: Plugins
 ) -> None:
@@ -47,10 +43,9 @@ def run_replay(
         with contextlib.closing(
             Jobs(jobs or default_jobs(settings.memory), Setup(settings, plugins.files))
         ) as pool:
-            for _, build in _each(pool, _build_of, [None], math.inf):
-                click.echo(f"Testing {build}", err=True)
-                if build:
-                    require_dialect(store, build.dialect)
+            build = pool.ask_for_build()()
+            click.echo(f"Testing {build}", err=True)
+            require_dialect(store, build.dialect)
             (_replay_corpus if corpus else _replay_findings)(store, pool)
     except (BrokenToolchain, Unfit) as error:
         raise EnvironmentFault(str(error)) from error

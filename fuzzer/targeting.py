@@ -3,28 +3,17 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fuzzer.options import EnvironmentFault
 from generators.aim import Aim
 from harness.client import Worker
-from harness.devices import build_problem, host_problem, support
+from harness.devices import Support, build_problem, host_problem, support
 from program.ir import RELAY
 from program.targets import AARCH64, BUILT_BY_DEFAULT, LLVM, RISCV, X86_VARIANTS, Device, option_of
 
 _X86_WEIGHT = 2
-_USUAL = (
-    LLVM,
-    *X86_VARIANTS,
-    AARCH64,
-    RISCV,
-    "c",
-    "opencl",
-    "opencl -device=mali",
-    "opencl -device=adreno",
-    "cuda",
-)
 
 
 def usable_devices(worker: Worker, aim: Aim, notes: list[str]) -> tuple[Device, ...]:
@@ -59,14 +48,25 @@ def _asked_for(worker: Worker, device: Device, notes: list[str]) -> Device:
     return replace(found.device, weight=device.weight)
 
 
-def table_of_targets(worker: Worker, targets: Sequence[str]) -> str:
-    """Whether each can be built, checked and run, with what to do where it cannot."""
-    lines = ["  Build  Check  Run    Target"]
-    for target in targets or (each for each in _USUAL if each != "c" or worker.build.dialect == RELAY):
-        found = support(worker, target)
+def table_of_targets(worker: Worker, targets: Sequence[str]) -> Iterator[str]:
+    """Whether each can be built, checked and run, with what to do where it cannot, line by line."""
+    yield "  Build  Check  Run    Target"
+    for found in (support(worker, target) for target in targets) if targets else _usual_support(worker):
         problems = found.cannot_build, found.cannot_check, found.cannot_run
         cells = ("-" if problem is None else "no" if problem else "yes" for problem in problems)
-        lines.append(f"  {''.join(f'{cell:<7}' for cell in cells)}{target}")
+        yield f"  {''.join(f'{cell:<7}' for cell in cells)}{found.device.target}"
         for problem in dict.fromkeys(filter(None, problems)):
-            lines += textwrap.wrap(problem, 100, initial_indent=" " * 25, subsequent_indent=" " * 25)
-    return "\n".join(lines)
+            yield from textwrap.wrap(problem, 100, initial_indent=" " * 25, subsequent_indent=" " * 25)
+
+
+def _usual_support(worker: Worker) -> Iterator[Support]:
+    for target in (LLVM, *X86_VARIANTS, AARCH64, RISCV, *["c"] * (worker.build.dialect == RELAY)):
+        yield support(worker, target)
+    yield (opencl := support(worker, "opencl"))
+    # These have schedules of their own and the same tools, which take a second to start.
+    for target in ("opencl -device=mali", "opencl -device=adreno"):
+        if opencl.cannot_build or build_problem(worker, target):
+            yield support(worker, target)
+        else:
+            yield replace(opencl, device=replace(opencl.device, target=target))
+    yield support(worker, "cuda")

@@ -7,9 +7,10 @@ from typing import Any
 
 from program.case import RELAX_EXECUTORS
 from program.choices import Choices
+from program.ir import RELAX, RELAY
 
 _SHARE = 0.15
-BUILD_OPTIONS: dict[str, tuple[Any, ...]] = {
+_RELAY_OPTIONS: dict[str, tuple[Any, ...]] = {
     "relay.FuseOps.max_depth": (1, 2, 3),
     "relay.remove_standalone_reshapes.enable": (False,),
     "tir.disable_assert": (True,),
@@ -39,6 +40,7 @@ _SLOW_OPTIONS: dict[str, tuple[Any, ...]] = {"tir.RemoveNoOp": ({"use_dataflow_a
 # The unified static memory planner, which only the aot executor heeds.
 _PLANNER, _ALGORITHM = "tir.usmp.enable", "tir.usmp.algorithm"
 _ALGORITHMS = ("greedy_by_size", "greedy_by_conflicts", "hill_climb")
+OPTION_NAMES = {RELAY: (*_RELAY_OPTIONS, *_SLOW_OPTIONS, _PLANNER, _ALGORITHM), RELAX: tuple(_RELAX_OPTIONS)}
 
 
 def draw_build_options(
@@ -47,7 +49,7 @@ def draw_build_options(
     """Mostly none. `known` names those that the TVM under test has."""
     if executor == "aot" and _ALGORITHM in known and choices.chance(0.5):
         return (_PLANNER, True), (_ALGORITHM, choices.pick(_ALGORITHMS))
-    options = BUILD_OPTIONS | _SLOW_OPTIONS if calls <= 1 else BUILD_OPTIONS
+    options = _RELAY_OPTIONS | _SLOW_OPTIONS if calls <= 1 else _RELAY_OPTIONS
     options = _RELAX_OPTIONS if executor in RELAX_EXECUTORS else options
     names = [name for name in options if name in known]
     if not names or not choices.chance(_SHARE):

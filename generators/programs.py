@@ -18,7 +18,7 @@ from program.choices import Choices
 from program.dialect import dialect_of
 from program.editing import Editor
 from program.estimate import leaves
-from program.ir import RELAX, RELAY, Kind
+from program.ir import RELAX, RELAY, Kind, needed_by
 from program.operators import operators_of, registry
 from program.operators.spec import Operator, Undefined, require
 from program.relax.printer import COPY
@@ -210,7 +210,8 @@ class _Module:
 
     def _result(self, scope: Scope, added: list[int]) -> int:
         """All that nothing else uses, and often some of the rest."""
-        used = self._used_by(added)
+        nodes = self.editor.nodes
+        used = needed_by((arg for index in added for arg in nodes[index].args), nodes, {})
         outputs = [index for index in added if index not in used]
         if self.choices.chance(0.5):
             outputs += self._intermediates(scope, [index for index in added if index in used])
@@ -256,12 +257,3 @@ class _Module:
         return operator in self.vocabulary.operators or (
             operator == COPY and self.vocabulary.dialect == RELAX
         )
-
-    def _used_by(self, calls: list[int]) -> set[int]:
-        used: set[int] = set()
-        waiting = [arg for index in calls for arg in self.editor.nodes[index].args]
-        while waiting:
-            if (index := waiting.pop()) not in used:
-                used.add(index)
-                waiting += self.editor.nodes[index].args
-        return used

@@ -60,6 +60,7 @@ class Build:
     dialect: str = RELAY
     library: str = ""  # the path of libtvm
     unguided: str = ""  # why coverage cannot be measured, if it cannot
+    has_foreign_breakpoints: bool = False  # of another tool, which may keep them in the library's file
 
     def __str__(self) -> str:
         return f"TVM {self.version} (commit {self.commit[:7] or 'unknown'}) at {self.path}"

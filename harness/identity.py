@@ -8,7 +8,6 @@ import os
 from dataclasses import dataclass
 
 from harness.client import Build
-from harness.worker.coverage import FOREIGN_BREAKPOINTS
 
 
 @dataclass(frozen=True)
@@ -41,5 +40,5 @@ def _files(build: Build) -> list[str]:
             name for name in subfolders if name not in ("__pycache__", "src", "3rdparty", "include")
         ]
         found += [os.path.join(folder, name) for name in names if name.endswith(".py")]
-    # A coverage tool may keep its breakpoints in the library's file, and take them out as they are hit.
-    return [build.library] * (build.unguided != FOREIGN_BREAKPOINTS) + sorted(found)
+    # A coverage tool may take its breakpoints out of the library's file as they are hit.
+    return [build.library] * (not build.has_foreign_breakpoints) + sorted(found)

@@ -11,7 +11,7 @@ What is always true of a program:
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -115,13 +115,7 @@ class Program:
 
     def needed_by(self, root: int) -> set[int]:
         """The node and all that it is computed from, in any function."""
-        found, waiting = set(), [root]
-        while waiting:
-            if (index := waiting.pop()) not in found:
-                found.add(index)
-                node = self.nodes[index]
-                waiting += [self.functions[node.name]] if node.kind is Kind.GLOBAL else node.args
-        return found
+        return needed_by([root], self.nodes, self.functions)
 
     @cached_property
     def users(self) -> tuple[list[int], ...]:
@@ -131,3 +125,16 @@ class Program:
             for arg in node.args[len(node.binds) :]:
                 users[arg].append(index)
         return users
+
+
+def needed_by(roots: Iterable[int], nodes: Sequence[Node], functions: Mapping[str, int]) -> set[int]:
+    """The roots and all that they are computed from. It enters only the global functions that are given."""
+    found, waiting = set(), list(roots)
+    while waiting:
+        if (index := waiting.pop()) not in found:
+            found.add(index)
+            node = nodes[index]
+            waiting += (
+                [functions[node.name]] if node.kind is Kind.GLOBAL and node.name in functions else node.args
+            )
+    return found

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 from harness.identity import Identity
-from harness.worker.coverage import FOREIGN_BREAKPOINTS
 
 
 def test_a_changed_library_is_another_build_unless_a_tool_keeps_breakpoints_in_it(worker, tmp_path):
     library = tmp_path / "libtvm.so"
     plain = replace(worker.build, path=str(tmp_path), library=str(library))
-    measured = replace(plain, unguided=FOREIGN_BREAKPOINTS)
+    measured = replace(plain, has_foreign_breakpoints=True)
     library.write_bytes(b"\xcc\xcc")
     before = Identity.of(plain), Identity.of(measured)
     library.write_bytes(b"\xcc\x90")

@@ -24,6 +24,8 @@ import functools, tvm
 
 registered = [name for name in tvm.get_global_func("ir.ListOpNames")() if name not in ("erf", "nn.relu")]
 tvm.register_func("ir.ListOpNames", lambda: registered, override=True)
+options = [n for n in tvm.transform.PassContext.list_configs() if "RemoveNoOp" not in n and "usmp" not in n]
+tvm.transform.PassContext.list_configs = lambda: options
 del erf, nn.relu, sinh, parse, fromtext
 del transform.InlineCompilerFunctionsBoundTo, transform.FastMath, transform._ffi_api.DefuseOps
 tvm.parser.parse = lambda source: parser.parse(source)
@@ -89,6 +91,9 @@ def test_doctor_lists_what_is_lacking(older):
     result = run("relayfuzz", "doctor", "--python", older)
     assert result.returncode == 0, result.stderr
     assert set(re.search(r"this build lacks (.*)", result.stdout)[1].split(", ")) == {"erf", "nn.relu"}
+    assert "lacks them: tir.RemoveNoOp, tir.usmp.enable, tir.usmp.algorithm" in " ".join(
+        result.stdout.split()
+    )
     assert set(re.findall(r"(\S+) +broken, so skipped", result.stdout)) - {"LazyGradientInit"} == {
         *("vm", "sinh", "nn.conv1d_transpose"),
         *("InlineCompilerFunctionsBoundTo", "FastMath", "DefuseOps", "PrintAndParse"),

@@ -1,10 +1,16 @@
 """`relayfuzz doctor`."""
 
+from __future__ import annotations
+
 import textwrap
+from typing import TYPE_CHECKING
 
 import click
 
 from fuzzer.options import EnvironmentFault, python_option
+
+if TYPE_CHECKING:
+    from harness.client import Worker
 
 
 @click.command()
@@ -12,31 +18,44 @@ from fuzzer.options import EnvironmentFault, python_option
 @click.option("--target", metavar="T", multiple=True, help="Ask about these targets, and not the usual ones.")
 def doctor(python: str, target: tuple[str, ...]) -> None:
     """Say which TVM would be tested and what it can do, or what is wrong with it."""
-    from fuzzer.lacking import operator_problems
-    from fuzzer.probing import export_problem, pass_problems
-    from fuzzer.targeting import table_of_targets
-    from generators.build_options import BUILD_OPTIONS
-    from generators.programs import Vocabulary
     from harness.client import BrokenToolchain, Worker, WorkerSettings
-    from harness.self_test import executor_problems
-    from program.dialect import DIALECTS
-    from program.ir import RELAY
-    from program.passes import passes
 
     try:
         with Worker(WorkerSettings(python)) as worker:
-            build, problems = worker.build, executor_problems(worker)
-            vocabulary, drawn = Vocabulary.of(build.dialect), passes(build.dialect)
-            no_export, no_pass = export_problem(worker), pass_problems(worker, drawn)
-            missing = operator_problems(worker, vocabulary)
-            targets = table_of_targets(worker, target)
+            from fuzzer.targeting import table_of_targets  # while TVM starts
+
+            abilities = _abilities(worker)
+            click.echo(worker.build)
+            for name, text in abilities.items():
+                if text:
+                    lead = f"  {name:<16} "
+                    click.echo(textwrap.fill(text, 100, initial_indent=lead, subsequent_indent=" " * 19))
+            click.echo()
+            for line in table_of_targets(worker, target):
+                click.echo(line)
     except BrokenToolchain as error:
         raise EnvironmentFault(str(error)) from error
+
+
+def _abilities(worker: Worker) -> dict[str, str]:
+    from fuzzer.lacking import UNREGISTERED, operator_problems
+    from fuzzer.probing import export_problem, pass_problems
+    from generators.build_options import OPTION_NAMES
+    from generators.programs import Vocabulary
+    from harness.self_test import executor_problems
+    from program.dialect import DIALECTS
+    from program.passes import passes
+
+    build, problems = worker.build, executor_problems(worker)
+    vocabulary, drawn = Vocabulary.of(build.dialect), passes(build.dialect)
+    no_export, no_pass = export_problem(worker), pass_problems(worker, drawn)
+    uncallable = operator_problems(worker, vocabulary)
+    missing = {name: why for name, why in uncallable.items() if name in vocabulary.operators}
     generated = len(vocabulary.operators) - len(missing)
-    absent = [name for name in missing if name not in build.operators]
-    no_options = [name for name in BUILD_OPTIONS if build.dialect == RELAY and name not in build.pass_options]
-    rows = {
-        "Python": f"{build.python} with NumPy {build.numpy} ({python})",
+    absent = [name for name, why in missing.items() if why == UNREGISTERED]
+    no_options = [name for name in OPTION_NAMES[build.dialect] if name not in build.pass_options]
+    return {
+        "Python": f"{build.python} with NumPy {build.numpy} ({worker.settings.python})",
         "Dialect": build.dialect.title(),
         "LLVM": build.llvm,
         **{
@@ -52,8 +71,3 @@ def doctor(python: str, target: tuple[str, ...]) -> None:
         "Options": f"skipped, since this build lacks them: {', '.join(no_options)}" if no_options else "",
         "Code generators": ", ".join(build.targets),
     }
-    click.echo(build)
-    for name, text in rows.items():
-        if text:
-            click.echo(textwrap.fill(text, 100, initial_indent=f"  {name:<16} ", subsequent_indent=" " * 19))
-    click.echo(f"\n{targets}")

@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-FOREIGN_BREAKPOINTS = "another tool is using breakpoints in this process"
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _INT3 = 0xCC
 _SA_SIGINFO, _SA_NODEFER = 4, 0x40000000
@@ -36,14 +35,18 @@ class _Action(ctypes.Structure):
     )
 
 
+def has_foreign_breakpoints() -> bool:
+    present = _Action()
+    _LIBC.sigaction(signal.SIGTRAP, None, ctypes.byref(present))
+    return bool(present.handler)
+
+
 def obstacle(library: str) -> str:
     """Why breakpoints cannot work here, or nothing."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         return f"it needs Linux on x86-64, and this is {platform.system()} on {platform.machine()}"
-    present = _Action()
-    _LIBC.sigaction(signal.SIGTRAP, None, ctypes.byref(present))
-    if present.handler:
-        return FOREIGN_BREAKPOINTS
+    if has_foreign_breakpoints():
+        return "another tool is using breakpoints in this process"
     try:
         start, size, _ = _code_of(library)
         _protect(start, size, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)

@@ -27,6 +27,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     description = dialects.adapter().prepare()
     description["unguided"] = coverage.obstacle(description["library"])
+    description["has_foreign_breakpoints"] = coverage.has_foreign_breakpoints()
     crash_site = native.CrashSite()
     covering = None
     inspect.stack()  # TVMScript calls it, and the first call resolves the path of every module
