@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from program.operators.movement import MATRICES, checked_shape, converted
-from program.operators.relax.deriving import adapted, alike, native, relay
+from program.operators.relax.deriving import Base, adapted, alike, native, relay, unchanged
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import literal, python_call, require
 from program.types import DTYPES, FLOATS, INTEGERS
-
-Base = Callable[..., Any]
 
 
 def scalar_of(operand: Operand, dtype: str) -> Any:
@@ -139,7 +137,7 @@ SPECS = [
     alike("zeros"),
     alike("ones"),
     alike("full", spell=_spell_full, any_operands=""),
-    adapted("full_like", "full_like", _full_like, lambda _, *operands: (operands, {})),
+    adapted("full_like", "full_like", _full_like, unchanged),
     adapted("arange", "arange", _arange, _from_arange),
     adapted("one_hot", "one_hot", _one_hot, _from_one_hot, data=0, dtypes=INTEGERS, spell=_spell_one_hot),
     native("eye", _eye, _draw_eye, DTYPES, family="relax.eye"),

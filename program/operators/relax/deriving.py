@@ -14,7 +14,7 @@ from program.operators.site import Draft, Site
 from program.operators.spec import Operator, given, require
 
 PREFIX = "relax."
-REQUIRED = inspect.Parameter.empty
+Base = Callable[..., Any]  # the first parameter of a `meaning`; see `adapted`
 _LIKE_REFERENCE = ("reference", "terms", "scale", "critical", "bounds")
 
 
@@ -33,6 +33,11 @@ def _relay_specs() -> dict[str, Operator]:
 def relay(name: str) -> Operator:
     """The registry cannot be asked while it is still importing its modules."""
     return _relay_specs()[name]
+
+
+def unchanged(_: Site, *operands: Any, **attrs: Any) -> Draft:
+    """The `translate` of a call that both dialects make alike."""
+    return operands, attrs
 
 
 def native(name: str, *definition: Any, **facts: Any) -> Operator:

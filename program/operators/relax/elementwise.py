@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from program.operators.movement import require_same
-from program.operators.relax.deriving import adapted, alike, native, relay
-from program.operators.site import Draft, Operand, Site
+from program.operators.relax.deriving import Base, adapted, alike, native, relay, unchanged
+from program.operators.site import Draft, Site
 from program.operators.spec import Operator, require, require_fits
 from program.types import DTYPES, FLOATS, NUMBERS, float_limits
 
@@ -33,7 +33,7 @@ def _require_whole_bounds(_: np.ndarray, *, dtypes: Sequence[str], **bounds: flo
     require(dtypes[0] in FLOATS or all(bound % 1 == 0 for bound in bounds.values()), "a bound is a fraction")
 
 
-def _filled_like(base: Callable[..., Any], x: np.ndarray, *, dtype: str | None = None) -> Any:
+def _filled_like(base: Base, x: np.ndarray, *, dtype: str | None = None) -> Any:
     require(dtype is None or dtype in DTYPES, "no such dtype")
     return base(x if dtype is None or dtype == "bool" else np.zeros(x.shape, np.int64))
 
@@ -105,10 +105,6 @@ def _draw_three(site: Site) -> Draft:
     return [first, *(site.tensor(first.dtype, shape=first.shape) for _ in range(2))], {}
 
 
-def _as_it_is(_: Site, x: Operand) -> Draft:
-    return [x], {}
-
-
 def _of_operand(x: np.ndarray, **_: object) -> Any:
     """The formula adds 1 to a number that may be near -1, and multiplies the sum by the operand."""
     return np.abs(x)
@@ -122,7 +118,7 @@ SPECS = [
     alike("nn.leaky_relu", "nn.leakyrelu"),
     adapted("grad.no_grad", "copy", lambda base, x: base(x), draw=relay("copy").draw),
     *(
-        adapted(name, name, _filled_like, _as_it_is, draw=_draw_filled_like)
+        adapted(name, name, _filled_like, unchanged, draw=_draw_filled_like)
         for name in ("zeros_like", "ones_like")
     ),
     native("square", lambda x: x * x, relay("abs").draw, NUMBERS, elementwise=True, rounding=1),

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from program.operators.movement import NOT_SCALAR, checked_axis, draw_coordinates, index_dtype, integer_vector
-from program.operators.relax.deriving import adapted, alike, native, relay
+from program.operators.relax.deriving import Base, adapted, alike, native, relay
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.slicing import draw_ranges, strided_slice
 from program.operators.spec import require
 from program.types import DTYPES, INTEGERS, SIGNED
-
-Base = Callable[..., Any]
 
 
 def _require_an_axis(x: np.ndarray, _: np.ndarray, *, axis: int | None, **__: object) -> None:

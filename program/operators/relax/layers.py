@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,12 +13,11 @@ from scipy import special
 
 from program.operators.layouts import reorder
 from program.operators.movement import NOT_SCALAR, require_same
-from program.operators.relax.deriving import Derived, adapted, alike, native, relay
+from program.operators.relax.deriving import Base, Derived, adapted, alike, native, relay, unchanged
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, require, require_fits
 from program.types import FLOATS, IEEE_FLOATS
 
-Base = Callable[..., Any]
 _DECLARED = ("channels", "kernel_size")  # Relay's repeat the sizes of the weight
 _NARROW_LEVELS = ("int8", "uint8", "int16", "uint16")
 
@@ -192,7 +191,7 @@ SPECS = [
         "nn.nll_loss",
         "nn.nll_loss",
         _nll_loss,
-        lambda _, *operands, **attrs: (operands, attrs),
+        unchanged,
         draw=_draw_nll_loss,
     ),
     alike("qnn.quantize", "quantize", check=_require_levels),

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from program.operators.movement import NOT_SCALAR, checked_axes, checked_axis, either_end
-from program.operators.relax.deriving import adapted, relay
+from program.operators.relax.deriving import Base, adapted, relay
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import require
 from program.types import IEEE_FLOATS
 
-Base = Callable[..., Any]
 _EPSILONS = (2**-10, 0.125)  # single precision holds them, as float64 needs
 
 

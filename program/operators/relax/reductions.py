@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from program.operators.dense import draw_out_dtype, draw_weight, matrix_product
 from program.operators.movement import NOT_SCALAR, require_same
-from program.operators.relax.deriving import adapted, alike, native, relay
+from program.operators.relax.deriving import Base, adapted, alike, native, relay
 from program.operators.site import Draft, Operand, Shape, Site
 from program.operators.spec import Operator, require
 from program.types import FLOATS, NUMBERS
 
-Base = Callable[..., Any]
 _EXCLUDE = ("exclude",)
 
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from program.operators.movement import NOT_SCALAR, checked_axes, checked_axis, converted
 from program.operators.relax.creation import scalar_of
-from program.operators.relax.deriving import adapted, alike, native, relay
+from program.operators.relax.deriving import Base, adapted, alike, native, relay, unchanged
 from program.operators.shapes import COPY, INFER, reshape
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import python_call, require
 from program.types import DTYPES
 
-Base = Callable[..., Any]
 MATCH_CAST = "relax.match_cast"
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge"}  # by Relax's names
 
@@ -96,10 +95,6 @@ def _repeat(base: Base, x: np.ndarray, *, repeats: int, axis: int | None = None)
 def _draw_repeat(site: Site) -> Draft:
     operands, attrs = relay("repeat").draw(site)
     return operands, attrs | ({"axis": None} if site.choices.chance(0.25) else {})
-
-
-def _unchanged(_: Site, *operands: Any, **attrs: Any) -> Draft:
-    return operands, attrs
 
 
 def _collapse_sum_to(base: Base, x: np.ndarray, *, shape: Shape, dtypes: Sequence[str]) -> Any:
@@ -186,7 +181,7 @@ SPECS = [
     alike("concatenate", "concat", defaults={"axis": 0}, any_operands="all", weight=2),
     alike("stack", defaults={"axis": 0}, any_operands="all"),
     alike("meshgrid", check=_require_vectors),
-    adapted("split", "split", _split, _unchanged, draw=_draw_split, weight=2),
+    adapted("split", "split", _split, unchanged, draw=_draw_split, weight=2),
     alike("broadcast_to"),
     alike("collapse_sum_like"),
     adapted(
@@ -196,7 +191,7 @@ SPECS = [
         lambda _, x, sizes, shape: ([x], {"shape": tuple(sizes.array.tolist())}),
     ),
     alike("tile", renamed={"reps": "repeats"}),
-    adapted("repeat", "repeat", _repeat, _unchanged, draw=_draw_repeat),
+    adapted("repeat", "repeat", _repeat, unchanged, draw=_draw_repeat),
     alike("reverse", "flip"),
     alike("reverse_sequence"),
     adapted("nn.pad", "nn.pad", _pad, _from_pad, draw=_draw_pad),
