@@ -23,6 +23,10 @@ def clock(seconds: float) -> str:
     return str(datetime.timedelta(seconds=max(0, round(seconds))))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 class StatusLine:
     """One line that a terminal keeps up to date. In a log, it is repeated now and then."""
 

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import random
 import shutil
-import signal
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -19,7 +18,7 @@ from corpus.folders import write_files
 from corpus.store import StoreError, Writer, check_usable, holds_campaign
 from fuzzer.campaign import Campaign
 from fuzzer.dashboard import write_dashboard
-from fuzzer.display import StatusLine, clock, print_findings
+from fuzzer.display import StatusLine, clock, counted, print_findings
 from fuzzer.guide import Guide
 from fuzzer.jobs import Jobs, job_settings
 from fuzzer.junit import junit_xml
@@ -33,6 +32,7 @@ from fuzzer.priorities import Priorities
 from fuzzer.probing import narrow_to_build
 from fuzzer.rechecking import require_dialect
 from fuzzer.seeds import Seed
+from fuzzer.signals import on_stop
 from fuzzer.triage import distinct
 from generators.aim import Aim
 from harness.blocks import block_file
@@ -178,18 +178,18 @@ def _watch(campaign: Campaign) -> None:
             line.say(campaign.notes.pop(0))
         line.show(f"{clock(campaign.priorities.seconds_left)} left: {_progress(ledger)}")
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, stop)
+    on_stop(stop)
     with StatusLine() as line:
         campaign.run(tick)
 
 
 def _progress(ledger: Ledger) -> str:
-    return (
-        f"{ledger.counters['programs']:,.0f} programs, {ledger.count} findings, "
-        f"{len(ledger.pending)} failures awaiting reduction"
-    )
+    counts = {
+        "program": int(ledger.counters["programs"]),
+        "finding": ledger.count,
+        "failure": len(ledger.pending),
+    }
+    return ", ".join(counted(number, noun) for noun, number in counts.items()) + " awaiting reduction"
 
 
 def _conclude(ledger: Ledger) -> int:

@@ -91,6 +91,14 @@ def test_an_interrupted_install_leaves_no_toolchain(home, tmp_path, number):
     assert not contents(home)
 
 
+def test_an_install_under_nohup_outlives_its_terminal(home, tmp_path):
+    hanging_up = tmp_path / "python"
+    hanging_up.write_text("#!/bin/sh\nkill -HUP $PPID\necho the install went on\nexit 1\n")
+    hanging_up.chmod(0o755)
+    command = ["nohup", BIN / "relayfuzz", "toolchain", "create", "relax", "--base", hanging_up]
+    assert "the install went on" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

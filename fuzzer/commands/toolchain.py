@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import click
 
 from fuzzer.options import INTERPRETER, EnvironmentFault, Refusal
+from fuzzer.signals import on_stop
 from harness import toolchains
 from harness.toolchains import BUNDLED, KNOWN, ToolchainError
 
@@ -58,8 +59,7 @@ def create(name: str, packages: tuple[str, ...], base: str | None, force: bool) 
         raise Refusal(f"--base: {base} is not a program that can be run.")
     wanted = [*(KNOWN[name].packages if name in KNOWN else ()), *packages]
     click.echo(f"Setting up {name}: {' '.join(wanted)}", err=True)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    on_stop(signal.default_int_handler)
     with _explained("Nothing has changed."):
         made, is_new = toolchains.create(name, wanted, base or sys.executable, force or bool(base))
     state = "is ready" if is_new else "is there already"

@@ -32,7 +32,7 @@ def upstream(folder: Path, python: str, timeout: float, memory: float) -> None:
     from program.ir import RELAX
 
     with open_campaign(folder) as campaign:
-        if any(finding.case.program.dialect == RELAX for finding in campaign.findings()):
+        if campaign.fact("dialect") == RELAX:
             raise Refusal(
                 f"The findings of {folder} are in Relax already. `relayfuzz replay` tries them again."
             )

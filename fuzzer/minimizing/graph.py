@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 
-from fuzzer.minimizing.progress import Progress, annotated, counted
+from fuzzer.display import counted
+from fuzzer.minimizing.progress import Progress, annotated
 from harness.client import OutOfTime
 from harness.outcome import Outcome, Status
 from minimizer.capture.faults import Captured

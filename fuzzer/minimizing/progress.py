@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from fuzzer.display import StatusLine, clock
+from fuzzer.display import StatusLine, clock, counted
 from fuzzer.minimizing.result_folder import ResultFolder
 from harness.client import OutOfTime, Worker
 from harness.outcome import Outcome
@@ -58,7 +58,3 @@ def annotated(report: Report, rate: str, passed: int, is_reduced: bool) -> Repor
         "Reduction was stopped early, so a smaller reproducer may exist.": not is_reduced,
     }
     return replace(report, notes=(*report.notes, *(note for note, holds in notes.items() if holds)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

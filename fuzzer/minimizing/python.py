@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from fuzzer.minimizing.progress import Progress, annotated, counted
+from fuzzer.display import counted
+from fuzzer.minimizing.progress import Progress, annotated
 from harness.client import OutOfTime, Worker
 from harness.outcome import Outcome, Status
 from harness.scratch import Invocation, run_script

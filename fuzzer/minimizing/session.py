@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import signal
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +18,7 @@ from fuzzer.minimizing.progress import Progress
 from fuzzer.minimizing.result_folder import ResultFolder
 from fuzzer.minimizing.study import Study
 from fuzzer.options import EnvironmentFault, Refusal
+from fuzzer.signals import on_stop
 from harness.client import BrokenToolchain, OutOfTime, Worker, WorkerSettings
 from minimizer.capture.faults import ScriptAtFault
 from minimizer.examiner import Examiner
@@ -79,8 +79,6 @@ def run_minimize(
 @contextlib.contextmanager
 def _until_stopped(workers: Sequence[Worker], progress: Progress) -> Iterator[None]:
     """The deadline or a signal ends the block. It is an error only if there is nothing to report yet."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    numbers += [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN)  # as under nohup
     received: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -91,8 +89,7 @@ def _until_stopped(workers: Sequence[Worker], progress: Progress) -> Iterator[No
 
     for worker in workers:
         worker.deadline = progress.deadline
-    for number in numbers:
-        signal.signal(number, stop)
+    on_stop(stop)
     try:
         yield
     except OutOfTime:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import click
 
+from fuzzer.display import counted
 from fuzzer.minimizing.device_source import with_rejected_source
 from fuzzer.minimizing.graph import GraphReduction
-from fuzzer.minimizing.progress import Progress, counted
+from fuzzer.minimizing.progress import Progress
 from fuzzer.minimizing.python import reduce_python
 from fuzzer.options import Refusal
 from harness.capture import Recording, record_script
