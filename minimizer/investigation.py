@@ -166,7 +166,7 @@ class Investigation:
             actual=actual,
             output=output,
             notes=self._notes(),
-            operators=tuple(dialect.spelled.get(name, name) for name in case.program.operators),
+            operators=tuple(dialect.spelled(case.program.nodes[index]) for index in case.program.calls),
             culprit=self.culprit,
             grid=self.grid,
             workaround=self._workaround_text(),

@@ -32,26 +32,37 @@ _ENTRY_POINT = re.compile(
     r"/tvm/(_ffi/|runtime/|driver/|autotvm/|ir/(transform|container)|contrib/graph_executor"
     r"|relay/(build_module|backend/|op/op\.py)|relax/(vm_build|\S*pipeline|utils|block_builder)|tirx/build)"
 )
+_LONG_OPERATOR = re.compile(r'ir\.Op\(span=.*?\), name="([\w.]+)".*?support_level=\d+\)')
+_PROSE = re.compile(r"(?<![^\s'`])[A-Za-z]{2,}:? [A-Za-z]{2,}\b")
 _CASTS = ("cast", "relax.astype")
-_CONSTRUCTS = {
+_CONTROL = {
     Kind.REF_NEW: "a reference",
     Kind.MATCH: "a match",
     Kind.IF: "a branch",
     Kind.APPLY: "a function call",
     Kind.LET: "a let",
-    Kind.TUPLE: "a tuple",
-    Kind.CONST: "a constant",
 }
+_DATA = {Kind.TUPLE: "a tuple", Kind.CONST: "a constant"}
 
 
 def subject(program: Program) -> str:
     """What the program is, such as `clip on uint64`."""
     calls = [program.nodes[index] for index in program.calls if program.nodes[index].name != ANY_OPERATOR]
-    if not calls:
-        kinds = {node.kind for node in program.nodes}
-        odd = [t.dtype for node in program.nodes for t in tensors(node.type) if t.dtype != "float32"]
-        plainest = f"a tensor of {odd[0]}" if odd else "the simplest program"
-        return next((name for kind, name in _CONSTRUCTS.items() if kind in kinds), plainest)
+    kinds = {node.kind for node in program.nodes}
+    if calls:
+        around = next((f", with {name}," for kind, name in _CONTROL.items() if kind in kinds), "")
+        return _operation(program, calls) + around
+    types = [tensor for node in program.nodes for tensor in tensors(node.type)]
+    odd = next((tensor.dtype for tensor in types if tensor.dtype != "float32"), "")
+    construct = next((name for kind, name in (_CONTROL | _DATA).items() if kind in kinds), "")
+    if any(0 in tensor.shape for tensor in types):
+        return f"{construct} with an empty tensor" if construct else "an empty tensor"
+    if construct:
+        return f"{construct} of {odd}" if odd and construct in _DATA.values() else construct
+    return f"a tensor of {odd}" if odd else "the simplest program"
+
+
+def _operation(program: Program, calls: list[Node]) -> str:
     names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
@@ -118,12 +129,13 @@ def complaint(failure: Failure) -> str:
     ):
         return f"a kernel gets an argument with the wrong {rejected[1].replace('ndim', 'rank')}"
     explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
-    if explained and re.search(r"#\[version|fn \(%", explained[1][:40]):  # a whole module follows
+    if explained and not _PROSE.search(explained[1].partition("\n")[0]):  # only code follows
         message, explained = message.partition(" is false")[0].partition(" : ")[0], None
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
-    gist = re.sub(r"(?<=[a-z)])(?<! vs)\.( .*|$)| is false$", "", gist)
+    gist = _LONG_OPERATOR.sub(r"Op(\1)", gist)
+    gist = re.sub(r"(?<=[a-z)'])(?<! vs)\.( .*|$)| is false$", "", gist)
     if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
-        gist = f"{error.type}: {gist or error.python[0].code}"
+        gist = f"{error.type}: {gist.removeprefix(f'{error.type}: ') or error.python[0].code}"
     if len(gist) > _LONGEST_GIST:
         gist = re.sub(r"(?<=.{30})[,;] [a-zA-Z ]{8}.*", "", gist)
     return textwrap.shorten(gist, _LONGEST_GIST, placeholder=" …")
@@ -156,7 +168,7 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
     what += f" with {' and '.join(dict(config.options))}" * bool(config.options)
     what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
     what += f" {scheduled(config.schedule)}" if config.schedule and config.executor else ""
-    what += ", exported and reloaded," * config.exported
+    what = f"{what.rstrip(',')}, exported and reloaded," if config.exported else what
     return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
 
 
@@ -277,7 +289,8 @@ def _error_text(log: str) -> str:
     error = parse_error(log)
     if not error.python:
         return without_local_paths("\n".join(log.strip().splitlines()[-12:]))
-    message = "\n".join(textwrap.shorten(line, 400) for line in error.message.splitlines()[:12])
+    message = _LONG_OPERATOR.sub(r"Op(\1)", error.message)
+    message = "\n".join(textwrap.shorten(line, 400) for line in message.splitlines()[:12])
     lines = [f"{error.type}: {message}"]
     if error.check_file:
         lines.append(f'  raised in "{error.check_file}"')

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from program.case import EXECUTORS, OPT_LEVELS, PLAIN_EXECUTORS, RELAX_EXECUTORS, Case, Config, Step
-from program.ir import RELAX, RELAY, Program
-from program.relax.printer import COPY
+from program.ir import RELAX, RELAY, Node, Program
+from program.relax.printer import printed_operator
 from program.relax.script import DEFAULT_LEVEL, RelaxScript
 from program.relax.symbols import Symbols
 from program.script import Script
@@ -26,7 +26,8 @@ class Dialect:
     label: str  # under Triage, in a report
     # How a report names each executor, where the name alone does not say what a script does.
     builds: Mapping[str, str] = field(default_factory=dict)
-    spelled: Mapping[str, str] = field(default_factory=dict)  # what is printed for operators that it lacks
+    spelled: Callable[[Node], str] = lambda call: call.name  # the operator that is printed for a call
+    expansions: tuple[str, ...] = ()  # the passes by which every build rewrites operators into others
     # The operators that the dialect cannot take as the case has them, although their meaning is defined.
     misfits: Callable[[Case], set[str]] = lambda _: set()
 
@@ -53,6 +54,7 @@ DIALECTS = {
         features=(*_SHARED_FEATURES, "gradients", "ill-typed", "schedules", "targets"),
         plain_operators=dict(zip(_PLAIN, _PLAIN, strict=True)),
         label="flow:relay",
+        expansions=("qnn.Legalize", "qnn.CanonicalizeOps", "Legalize", "SimplifyInference"),
     ),
     RELAX: Dialect(
         RELAX,
@@ -69,7 +71,7 @@ DIALECTS = {
             "compiled": '`exec_mode="compiled"`',
             "fused": "`relax.get_default_pipeline(target)`",
         },
-        spelled={COPY: "relax.maximum"},
+        spelled=printed_operator,
         misfits=lambda case: Symbols(case).conflicts,
     ),
 }

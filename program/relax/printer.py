@@ -25,7 +25,6 @@ from program.types import FunctionType, TensorType, TupleType, Type, tensors
 
 # What a function's attributes may say about how it is written. The others are its `R.func_attr`.
 NO_DATAFLOW, PUBLIC, IMPURE = "no_dataflow", "public", "impure"
-# Relax has no operator that only copies, so the maximum of a tensor and itself stands in.
 COPY = "copy"
 _BFLOAT16 = """\
 def bfloat16(floats):
@@ -235,7 +234,7 @@ class ModulePrinter:
             case Kind.CALL if node.name == MATCH_CAST:
                 return self._match_cast(index, args[0])
             case Kind.CALL if node.name == COPY:
-                return python_call("R.maximum", *args, *args)
+                return python_call(f"R.{printed_operator(node).removeprefix(PREFIX)}", *args, *args)
             case Kind.CALL if "kernel" in node.attrs:
                 kernel = self._kernels.setdefault(node.attrs["kernel"], f"kernel{len(self._kernels)}")
                 return f"R.call_tir(Module.{kernel}, {args[0]}, {_outputs(node.type)})"
@@ -243,6 +242,13 @@ class ModulePrinter:
         if spec and spec.spell and spec.knows(node.attrs):
             return spec.spell(*args, **given(node.attrs))
         return python_call(f"R.{node.name.removeprefix(PREFIX)}", *args, **given(node.attrs))
+
+
+def printed_operator(call: Node) -> str:
+    """Relax has no operator that only copies, so the larger of a tensor and itself stands in."""
+    if call.name != COPY:
+        return call.name
+    return PREFIX + ("logical_or" if getattr(call.type, "dtype", "") == "bool" else "maximum")
 
 
 def _outputs(type_: Type | None) -> str:

@@ -6,13 +6,14 @@ import re
 from dataclasses import replace
 
 from program.case import Case, Config, Value
-from program.ir import Program
+from program.ir import Kind, Program
 from program.operators.spec import literal, python_call
 from program.passes.traits import Trait, traits_of
 from program.printer import Arrays
 from program.relax.printer import ModulePrinter
 from program.script import Phase, Script
 from program.targets import as_data, is_gpu, kind_of
+from program.types import TupleType
 
 # What each executor passes to `relax.build`: a pipeline and a mode of execution.
 BUILDS: dict[str, dict[str, object]] = {
@@ -55,6 +56,10 @@ class RelaxScript(Script):
             index = self.module.nodes.get(variable.name)
             if variable.type and index is not None:
                 nodes[index] = replace(nodes[index], type=variable.type)
+        for index, node in enumerate(nodes):  # a tuple that is an operand has no variable
+            fields = [type_ for arg in node.args if (type_ := nodes[arg].type)]
+            if node.kind is Kind.TUPLE and len(fields) == len(node.args):
+                nodes[index] = replace(node, type=TupleType(tuple(fields)))
         return replace(self.case.program, nodes=tuple(nodes))
 
     def _input(self, value: Value, config: Config) -> str:
