@@ -12,6 +12,7 @@ from corpus.store import Reader
 from fuzzer.detours import Detour
 from fuzzer.options import Refusal
 from oracles.cause import Cause
+from oracles.duplicates import explains, explanation
 from program.serial import from_plain, storable, to_plain
 
 _FORMAT = 1
@@ -41,7 +42,7 @@ def read_known(path: Path | None) -> list[Known]:
             raise Refusal(f"--known: {path} was written by a newer relayfuzz. Upgrade.")
         known = list(from_plain(content["faults"]))
         for each in known:
-            each.cause.explains(each.cause)  # a damaged entry fails now, and not in the night
+            explains(each.cause, each.cause)  # a damaged entry fails now, and not in the night
     except OSError as error:
         raise Refusal(f"--known: {path} cannot be read: {error.strerror}.") from error
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
@@ -66,5 +67,5 @@ def known_text(store: Reader) -> str:
 
 def find_known(known: Sequence[Known], finding_id: str, cause: Cause | None) -> Known | None:
     by_id: Mapping[str, Known] = {each.id: each for each in known}
-    explaining = cause.explained_by({each.id: each.cause for each in known}) if cause else None
+    explaining = explanation(cause, {each.id: each.cause for each in known}) if cause else None
     return by_id.get(finding_id) or by_id.get(explaining or "")

@@ -16,6 +16,7 @@ from fuzzer.known import Known
 from fuzzer.reducing import Reduced, Suspect
 from minimizer.report import Report
 from oracles.cause import Cause
+from oracles.duplicates import explains, explanation, supersedes
 from oracles.signature import FailureKind, Signature
 
 
@@ -125,7 +126,7 @@ class Ledger:
             is_repeat = new.id in causes or (
                 new.id in self.findings and not self.findings[new.id].report.fixed
             )
-            known = new.id if is_repeat else new.cause.explained_by(causes) or ""
+            known = new.id if is_repeat else explanation(new.cause, causes) or ""
         self.counters["unrepeatable failures"] += not (known or new)
         self.counters["seconds on known faults" if known else "seconds reducing"] += seconds
         report = new.report if new and not known else None
@@ -201,7 +202,7 @@ class Ledger:
         self._changed.add(name)
         self._revised.add(name)
         for older, cause in self.causes.items():
-            if older in self.findings and finding.cause.supersedes(cause) and cause.explains(finding.cause):
+            if older in self.findings and supersedes(finding.cause, cause) and explains(cause, finding.cause):
                 self._revise(older, duplicate_of=name)
 
     def _revise(self, name: str, **changes: Any) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from fuzzer.options import Refusal
 from fuzzer.plugin import load_plugins
@@ -56,7 +57,8 @@ def perform(setup: Setup, seconds: float, task: Callable[..., Any], arguments: t
     worker.deadline, worker.discoveries = deadline, []
     value, error = None, ""
     try:
-        value = task(worker, *arguments)
+        with np.errstate(all="ignore"):  # inputs hold NaNs and infinities on purpose
+            value = task(worker, *arguments)
     except OutOfTime:
         pass
     except BrokenToolchain as broken:

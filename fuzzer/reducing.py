@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +14,16 @@ from fuzzer.rechecking import is_regression
 from generators.cases import Aim
 from harness.client import OutOfTime, Worker
 from harness.self_test import simplest_case
-from minimizer.absorbing import without_steps
+from minimizer.absorbing import expanded, without_steps
 from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
+from minimizer.reductions.devices import under
 from oracles.cause import Cause
+from oracles.duplicates import explanation
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import ANY_OPERATOR, Trigger
 from oracles.verdict import Failure
+from program import devices
 from program.case import Case
 from program.serial import storable
 
@@ -87,16 +91,19 @@ def reduce(
         old = known[0].trigger
         learned = cut.by_types if known[0].signature.names_cause or not old else cut.narrowed_by(old)
         return Reduced(known[0].finding, replace(investigation.cause(), trigger=learned))
+    root = _root_of(worker, investigation)
+    is_telling = investigation.signature.names_cause or root is not investigation
+    investigation = root
     _shrink(worker, investigation, details=True)
     is_swapped = not set(investigation.case.program.operators) <= {*cut.operators, ANY_OPERATOR}
-    as_met = cut.by_types if is_swapped and investigation.signature.names_cause else None
+    as_met = cut.by_types if is_swapped and is_telling else None
     finding = recognise(
         investigation.case, [d for d, _ in alike if investigation.signature.kind != FailureKind.MISMATCH]
     )
     for step in (investigation.blame, investigation.survey):
         if finding is None:
             step()
-            finding = investigation.cause().explained_by(causes)
+            finding = explanation(investigation.cause(), causes)
     if finding:
         return Reduced(finding, investigation.cause(), as_met)
     if _is_our_doing(investigation) or not investigation.confirm():
@@ -113,12 +120,28 @@ def reduce(
     return Reduced("", cause, as_met, found, tuple(leads))
 
 
+def _root_of(worker: Worker, investigation: Investigation) -> Investigation:
+    """Go on with the program that passes write, where it fails by itself and comes down to no more calls."""
+    case, signature, examiner = investigation.case, investigation.signature, investigation.examiner
+    if signature.kind == FailureKind.HANG or case.config.ill_typed:
+        return investigation
+    written = without_steps(case, examiner) if case.config.executor else case
+    if not signature.names_cause:  # or else it is one finding anyway, by its signature
+        written = expanded(written, examiner)
+    if written is case or (failure := examiner.failure(written)) is None:
+        return investigation
+    root = Investigation(written, failure, copy.copy(examiner))
+    root.isolate()
+    _shrink(worker, root, details=False)
+    return root if len(root.case.program.calls) <= len(case.program.calls) else investigation
+
+
 def _is_our_doing(investigation: Investigation) -> bool:
     """A pass that was turned off to step around one fault may be needed by another program."""
-    case, is_hang = investigation.case, investigation.signature.kind == FailureKind.HANG
-    if is_hang or not case.config.disabled:
-        return False
-    return investigation.examiner.passes(case, replace(case.config, disabled=()))
+    case = investigation.case
+    return bool(case.config.disabled) and investigation.examiner.passes(
+        case, replace(case.config, disabled=())
+    )
 
 
 def _accounts_for(known: Trigger, cut: Trigger) -> bool:
@@ -156,17 +179,31 @@ def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     if not examiner.works_at_all(control.config) and isinstance(result := examiner.examine(control), Failure):
         return Investigation(control, result, examiner)
     examiner.full_exit = suspect.signature.kind == FailureKind.CRASH
-    first = examiner.examine(suspect.case)
+    is_hang = suspect.signature.kind == FailureKind.HANG
+    # To find out later whether a hang is our workarounds' doing would cost a whole time-out.
+    case = suspect.case.configured(disabled=()) if is_hang else suspect.case
+    first = examiner.examine(case)
     failure = first if isinstance(first, Failure) else None
-    if failure is None and suspect.signature.kind != FailureKind.HANG:
+    if failure is None and not is_hang:
         examiner.tries = _FLAKY_TRIES
-        failure = examiner.failure(suspect.case)
+        failure = examiner.failure(case)
     if failure is None:
         return None
+    if failure.signature.kind == FailureKind.HANG:
+        return Investigation(case, failure, examiner)
+    case, failure = _on_llvm(case, failure, examiner)
     examiner.signature = failure.signature
-    case = (
-        without_steps(suspect.case, examiner) if failure.signature.kind != FailureKind.HANG else suspect.case
-    )
-    if case is not suspect.case and (again := examiner.failure(case)):
-        return Investigation(case, again, examiner)
-    return Investigation(suspect.case, failure, examiner)
+    bare = without_steps(case, examiner)
+    if bare is not case and (again := examiner.failure(bare)):
+        return Investigation(bare, again, examiner)
+    return Investigation(case, failure, examiner)
+
+
+def _on_llvm(case: Case, failure: Failure, examiner: Examiner) -> tuple[Case, Failure]:
+    """Each target has its own copy of a schedule, so one fault raises the same error in several places."""
+    plain = under(case, devices.plain(case.config))
+    if failure.signature.names_cause and plain.config != case.config:
+        result = examiner.examine(plain)
+        if isinstance(result, Failure) and result.signature.check == failure.signature.check:
+            return plain, result
+    return case, failure

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from minimizer.examiner import Examiner
 from program.case import Case
+from program.choices import Choices
 from program.dialect import dialect_of
+from program.editing import Editor
 from program.estimate import VALUES_ONLY
 from program.evaluator import evaluate
 from program.ir import Kind, Program
-from program.passes import is_legal
+from program.passes import is_legal, passes
 
 
 def transformed(case: Case, module: Program) -> Case:
@@ -35,19 +37,40 @@ def without_steps(case: Case, examiner: Examiner) -> Case:
     bare = case.configured(executor=executor, steps=(), sequential=False, targeted=False, checked=False)
     if is_legal(bare.config, case.program) and examiner.failure(bare):
         return bare
-    for count in range(len(config.steps) - (config.executor is None), 0, -1):
-        if config.steps[count - 1].name == "InferType":
-            continue
-        first = replace(config, steps=config.steps[:count], executor=None, checked=True)
-        module = examiner.worker.run(case, first, lift="all").module
-        if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
-            continue
-        rest = replace(config, steps=config.steps[count:], bound=())
-        absorbed = replace(transformed(case, module), configs=(rest,))
-        if (
-            is_legal(rest, module)
-            and evaluate(absorbed, VALUES_ONLY).is_defined
-            and examiner.failure(absorbed)
-        ):
-            return absorbed
-    return case
+    counts = range(len(config.steps) - (config.executor is None), 0, -1)
+    results = (
+        _after(case, count, examiner) for count in counts if config.steps[count - 1].name != "InferType"
+    )
+    return next((result for result in results if result and examiner.failure(result)), case)
+
+
+def expanded(case: Case, examiner: Examiner) -> Case:
+    """The calls that TVM puts in the place of those without kernels, if they fail alike by themselves."""
+    config, dialect, specs = case.config, dialect_of(case.program), passes(case.program.dialect)
+    if config.steps or not config.executor or not dialect.expansions:
+        return case
+    steps = tuple(
+        step
+        for name in dialect.expansions
+        for step in (specs[name].step(Choices.seeded(0), case.program), dialect.step("InferType"))
+    )
+    result = _after(case.configured(steps=steps, targeted=True), len(steps), examiner)
+    if result is None or result.program.operators == case.program.operators:
+        return case
+    # The last call is often a cast to integers, which rounding could move, so it decides nothing.
+    editor = Editor(result.configured(targeted=config.targeted))
+    editor.set_outputs(result.program.calls)
+    result = editor.finish()
+    return result if examiner.failure(result) else case
+
+
+def _after(case: Case, count: int, examiner: Examiner) -> Case | None:
+    """What so many steps make of the case, under the rest of its config, if that is an ordinary case."""
+    config = case.config
+    first = replace(config, steps=config.steps[:count], executor=None, checked=True)
+    module = examiner.worker.run(case, first, lift="all").module
+    if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
+        return None
+    rest = replace(config, steps=config.steps[count:], bound=())
+    result = replace(transformed(case, module), configs=(rest,))
+    return result if is_legal(rest, module) and evaluate(result, VALUES_ONLY).is_defined else None

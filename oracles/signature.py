@@ -50,7 +50,8 @@ _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
-_NULL_CHECK = re.compile(r"Check failed: \(\w+\) is false:?")
+_NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false")
+_IN_A_RELATION = "in a type relation"
 _TYPE_IS_LOST = re.compile(r"type mismatch: expected .*, given R\.(Any|Object)\b")
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
 _QUOTED = re.compile(
@@ -85,6 +86,11 @@ class Signature:
         """False when many causes share it, so that only the reduced program tells them apart."""
         return self.kind in ("error", "unsupported", "crash", "invalid-code") and bool(self.site)
 
+    @property
+    def is_untyped_operand(self) -> bool:
+        """Whether an operator's type relation tripped over an operand whose type was not known yet."""
+        return self.check.endswith(_IN_A_RELATION)
+
 
 def sign(outcome: Outcome) -> Signature | None:
     """The signature of a crash, error, hang or runaway allocation, and None for any other outcome."""
@@ -97,6 +103,8 @@ def sign(outcome: Outcome) -> Signature | None:
             # A kernel has no name, and memory that it corrupts can bring down anything later.
             in_kernel = outcome.phase in (Phase.RUN, Phase.EXIT) and check == outcome.signal
             in_kernel |= _CORRUPT_HEAP.search(outcome.log) is not None
+            if check == "SIGSEGV" and not early and _is_in_relation(outcome.stack):
+                check += f" {_IN_A_RELATION}"
             return Signature(FailureKind.CRASH, check, "" if in_kernel else _crash_site(outcome.stack), early)
         case Status.TIMEOUT:
             return Signature(FailureKind.HANG, early_phase=early)
@@ -124,9 +132,8 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
             first = re.split(r"[`(\n]", error.message)[0]
             return Signature(FailureKind.ERROR, f"{error.type}: {stable_text(first)}", "parser")
         return Signature(FailureKind.ERROR, error.type)
-    innermost = next(iter(_suspects(error.native)), "")
-    if not early and innermost.endswith("Rel") and _NULL_CHECK.fullmatch(error.message.strip()):
-        return Signature(FailureKind.ERROR, "a type relation is given no type")
+    if not early and _is_in_relation(error.native) and _NULL_CHECK.match(error.message.strip()):
+        return Signature(FailureKind.ERROR, f"no type {_IN_A_RELATION}")
     return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), _error_site(error), early)
 
 
@@ -175,11 +182,15 @@ def _suspects(frames: Iterable[str]) -> list[str]:
     return [name for name in named if name]
 
 
+def _is_in_relation(frames: Iterable[str]) -> bool:
+    return next(iter(_suspects(frames)), "").endswith("Rel")
+
+
 def _crash_site(stack: tuple[str, ...]) -> str:
     suspects = _suspects(stack)
     # A pass that hands the type checker half-typed calls brings down one operator's relation after another.
     checking = [place for place, name in enumerate(suspects) if _TYPE_CHECKER.search(name)]
-    if checking and suspects[0].endswith("Rel") and suspects[checking[-1] + 1 :]:
+    if checking and _is_in_relation(stack) and suspects[checking[-1] + 1 :]:
         return suspects[checking[-1] + 1]
     repeated = [name for name, count in collections.Counter(suspects).items() if count > 6]
     # A stack overflows at any point of the recursion.

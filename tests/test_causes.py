@@ -2,17 +2,22 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from fuzzer.detours import Detour, step_around
 from fuzzer.reducing import Reduced, Suspect, reduce
 from generators.aim import Aim
+from harness.client import Worker, WorkerSettings
+from minimizer.examiner import Examiner
 from oracles.cause import Cause
+from oracles.duplicates import explains
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger
-from program.case import OPT_LEVELS, Config
+from program.case import OPT_LEVELS, Config, Step
 from program.choices import Choices
-from tests.building import chain
+from tests.building import Builder, chain
+from tests.campaigns import FAULTY_COS, planted
 
 IMAGE = [[[[1, 2], [3, 4]]]]
 
@@ -46,7 +51,7 @@ COMPILED = {"struck": ("graph", "vm"), "spared": ("debug",)}
     ],
 )
 def test_one_cause(known, new):
-    assert known.explains(new)
+    assert explains(known, new)
 
 
 @pytest.mark.parametrize(
@@ -66,13 +71,13 @@ def test_one_cause(known, new):
     ],
 )
 def test_two_causes(known, new):
-    assert not known.explains(new)
+    assert not explains(known, new)
 
 
 def test_a_fault_that_needs_an_export_is_not_the_operator_s_own():
     plain = wrong("exp")
-    assert not plain.explains(
-        replace(plain, trigger=replace(plain.trigger, configs=(), extras=("exported",)))
+    assert not explains(
+        plain, replace(plain, trigger=replace(plain.trigger, configs=(), extras=("exported",)))
     )
 
 
@@ -94,10 +99,10 @@ def test_a_kernel_of_the_wrong_type_is_one_fault_wherever_it_shows():
 
     built = mistyped("exp", "dtype")
     used = Cause(Signature("error", "TypeError"), Trigger.of(chain(IMAGE, "float16", "exp", "abs"), ()))
-    assert built.explains(mistyped("exp", "type", "FoldConstant"))
-    assert mistyped("exp", "type", "LegalizeOps").explains(built)
-    assert used.explains(built)
-    assert not mistyped("exp", "type", "LegalizeOps").explains(mistyped("abs", "dtype"))
+    assert explains(built, mistyped("exp", "type", "FoldConstant"))
+    assert explains(mistyped("exp", "type", "LegalizeOps"), built)
+    assert explains(used, built)
+    assert not explains(mistyped("exp", "type", "LegalizeOps"), mistyped("abs", "dtype"))
 
 
 def needing(step, signature, config):
@@ -108,7 +113,7 @@ def needing(step, signature, config):
 def test_a_fault_of_a_target_is_not_one_that_its_program_meets_under_another_config():
     known = replace(wrong("exp"), signature=Signature("error", "no kernel", "lower.cc"))
     source = needing("exp", Signature("invalid-code", "no such type", "clang"), Config(target="opencl"))
-    assert not known.explains(replace(source, companions=(known.signature,)))
+    assert not explains(known, replace(source, companions=(known.signature,)))
 
 
 def test_one_failure_under_one_tir_option_is_one_fault():
@@ -116,7 +121,7 @@ def test_one_failure_under_one_tir_option_is_one_fault():
         Config("aot", options=(("tir.usmp.enable", True),)),
         Signature("error", "Assert fail"),
     )
-    assert needing("exp", signature, planned).explains(needing("abs", signature, planned))
+    assert explains(needing("exp", signature, planned), needing("abs", signature, planned))
 
 
 def test_a_failure_that_a_workaround_causes_is_no_finding(worker):
@@ -124,3 +129,79 @@ def test_a_failure_that_a_workaround_causes_is_no_finding(worker):
     signature = sign(worker.run(case, case.config))
     assert signature.kind == "error"
     assert reduce(worker, Suspect(case, signature), Aim(), (), {}, None) == Reduced()
+
+
+def test_an_attribute_that_a_family_lacks_is_one_missing_feature():
+    def transposed(rank, **attrs):
+        nodes = (("call", "family=nn.conv_transpose", f"op=nn.conv{rank}d_transpose", *attrs),)
+        signature = Signature("unsupported", f"refusal {rank} {attrs}", f"strategy{rank}")
+        return Cause(signature, Trigger(nodes, (), (("graph", 2),)))
+
+    assert explains(transposed(1, dilation=2), transposed(3, dilation=2))
+    assert not explains(transposed(1, dilation=2), transposed(3, groups=2))
+
+
+def test_wrong_values_that_need_bfloat16_are_one_fault_unless_a_graph_pass_is_to_blame():
+    assert explains(wrong("sort", "bfloat16"), wrong("mean", "bfloat16"))
+    assert not explains(wrong("sort", "float16"), wrong("mean", "float16"))
+    assert not explains(wrong("sort", "bfloat16"), wrong("mean", "bfloat16", culprit="SimplifyExpr"))
+
+
+def call_on_ones(name, shapes, config, **attrs):
+    builder = Builder()
+    operands = [builder.input(np.ones(shape)) for shape in shapes]
+    return builder.case(builder.call(name, *operands, **attrs), config=config)
+
+
+def test_type_relations_that_one_pass_hands_untyped_operands_are_one_fault(worker):
+    def untyped(name, *shapes, **attrs):
+        matched = f'relay.dataflow_pattern.is_op("{name}")(None)'
+        step = Step("MergeComposite", f'relay.transform.MergeComposite([("toy", {matched})])')
+        case = call_on_ones(name, shapes, Config(None, steps=(step,)), **attrs)
+        return Cause(sign(worker.run(case, case.config)), Trigger.of(case, ()), "MergeComposite")
+
+    error = untyped("searchsorted", (1,), (1,))
+    crash = untyped("vision.roi_pool", (2, 1, 2, 2), (1, 5), pooled_size=(1, 1), spatial_scale=1.0)
+    assert (error.signature.kind, crash.signature.kind) == ("error", "crash")
+    assert explains(error, crash)
+    assert explains(error, replace(error, culprit="DynamicToStatic"))
+    assert not explains(crash, replace(error, culprit="DynamicToStatic"))
+
+
+def reduced(worker, case):
+    signature = Examiner([worker]).examine(case).signature
+    return reduce(worker, Suspect(case, signature), Aim(), (), {}, None).new.report
+
+
+def test_an_error_that_llvm_raises_too_is_not_the_target_s(worker):
+    config = Config(target="opencl -device=mali", runs=False)
+    report = reduced(worker, call_on_ones("nn.dense", [(1, 1, 1), (1, 1)], config))
+    assert (report.target, report.operators) == ("llvm", ("nn.dense",))
+
+
+def test_a_pass_that_only_writes_a_failing_program_is_not_blamed(worker):
+    builder = Builder()
+    # What the pass makes of the second output is undefined, so the program must be cut down first.
+    outputs = (
+        builder.call("acos", builder.input([0.5])),
+        builder.call("cast", builder.call("abs", builder.input([1e6])), dtype="int32"),
+    )
+    step = Step("ToMixedPrecision", "relay.transform.ToMixedPrecision()")
+    report = reduced(worker, builder.case(*outputs, config=Config(steps=(step,))))
+    assert report.title.startswith("acos on float16 ")
+
+
+def test_an_operator_that_is_rewritten_into_a_faulty_one_is_not_blamed(tmp_path):
+    builder = Builder()
+    scale, zero = builder.input(0.5, constant=True), builder.input(0, "int32", constant=True)
+    case = builder.case(builder.call("qnn.quantize", builder.input([3, 4]), scale, zero))
+    python = planted(tmp_path, FAULTY_COS.format(fault="", factor=" * 2").replace("cos", "round"))
+    with Worker(WorkerSettings(python=str(python))) as worker:
+        assert reduced(worker, case).operators == ("round",)
+
+
+def test_the_one_wrong_element_is_kept_wherever_it_lies(worker):
+    case = chain([[3], [2], [3], [2], [3], [0], [3]], "uint32", ("argmax", {"axis": (1,)}))
+    signature = Examiner([worker]).examine(case).signature
+    found = reduce(worker, Suspect(case, signature), Aim(), (), {}, None).new
+    assert [array.ravel().tolist() for array in found.case.inputs.values()] == [[0]]

@@ -7,6 +7,7 @@ import pytest
 
 from minimizer.wording import actual_behavior
 from oracles.cause import Cause, Workaround
+from oracles.duplicates import explains, supersedes
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger, dataflow
 from oracles.tvm_text import parse_error, without_local_paths
@@ -147,14 +148,15 @@ def test_a_trigger_matches_what_is_essential_and_no_less():
 
 def test_duplicates_are_told_from_other_faults():
     argmax = cause(chain([0], "uint32", "argmax"))
-    assert argmax.explains(cause(chain([[127]], "int8", "argmin")))
-    assert not argmax.explains(cause(chain([1], "uint32", "sum")))
-    assert not cause(chain([0], "float32", "argmax")).explains(
-        cause(chain([0], "float32", "argmax"), "error", None, "a check", "reduce.cc")
+    assert explains(argmax, cause(chain([[127]], "int8", "argmin")))
+    assert not explains(argmax, cause(chain([1], "uint32", "sum")))
+    assert not explains(
+        cause(chain([0], "float32", "argmax")),
+        cause(chain([0], "float32", "argmax"), "error", None, "a check", "reduce.cc"),
     )
     simplified = cause(chain([1], "float32", "exp", "log"), culprit="SimplifyExpr")
-    assert not simplified.explains(cause(chain([1], "float32", "sqrt", "abs"), culprit="SimplifyExpr"))
-    assert not simplified.explains(cause(chain([1], "float32", "exp", "log"), culprit="FastMath"))
+    assert not explains(simplified, cause(chain([1], "float32", "sqrt", "abs"), culprit="SimplifyExpr"))
+    assert not explains(simplified, cause(chain([1], "float32", "exp", "log"), culprit="FastMath"))
 
 
 def test_an_ignored_attribute_is_one_fault_whatever_its_symptoms():
@@ -163,16 +165,16 @@ def test_an_ignored_attribute_is_one_fault_whatever_its_symptoms():
 
     error = cause(pool(layout="NHWC"), "error", None, "Divide by zero", "pooling.h")
     wrong = cause(pool(layout="NHWC", strides=(2, 2)))
-    assert error.explains(wrong)
-    assert wrong.supersedes(error)
-    assert not error.explains(cause(pool(strides=(2, 2)), "error", None, "another check", "pooling.h"))
+    assert explains(error, wrong)
+    assert supersedes(wrong, error)
+    assert not explains(error, cause(pool(strides=(2, 2)), "error", None, "another check", "pooling.h"))
 
 
 def test_a_call_that_passes_a_fault_on_is_no_new_fault():
     root = cause(chain([1], "uint16", "abs"), "error", None, "Assert fail:")
     longer = cause(chain([1], "uint16", "abs", "sum"), "error", None, "dtypes differ", "reduce.cc")
-    assert not root.explains(longer)
-    assert root.explains(replace(longer, companions=(root.signature,)))
+    assert not explains(root, longer)
+    assert explains(root, replace(longer, companions=(root.signature,)))
 
 
 def test_a_guess_covers_the_family_at_that_dtype():

@@ -19,6 +19,7 @@ from minimizer.examiner import Examiner
 from minimizer.investigation import Investigation
 from minimizer.wording import actual_behavior
 from oracles.cause import Cause
+from oracles.duplicates import explains
 from oracles.signature import Signature
 from oracles.trigger import Trigger
 from oracles.verdict import Failure
@@ -186,12 +187,12 @@ def test_a_fault_of_a_target_or_a_schedule_is_told_from_one_of_the_operator():
         return Cause(Signature("mismatch", "values"), Trigger.of(case, (), case.config.extras))
 
     vectorized = te(("vectorize", 0, 4))
-    assert not wrong("exp").explains(wrong("exp", target=MALI))
-    assert not wrong("exp", target=MALI).explains(wrong("exp"))
-    assert not wrong("exp").explains(wrong("exp", schedule=vectorized))
-    assert not wrong("exp", schedule=vectorized).explains(wrong("exp", schedule=te(("fuse", 0, 0))))
-    assert wrong("exp", target="opencl").explains(wrong("exp", target=MALI))
-    assert wrong("exp", schedule=vectorized).explains(wrong("sum", schedule=vectorized))
+    assert not explains(wrong("exp"), wrong("exp", target=MALI))
+    assert not explains(wrong("exp", target=MALI), wrong("exp"))
+    assert not explains(wrong("exp"), wrong("exp", schedule=vectorized))
+    assert not explains(wrong("exp", schedule=vectorized), wrong("exp", schedule=te(("fuse", 0, 0))))
+    assert explains(wrong("exp", target="opencl"), wrong("exp", target=MALI))
+    assert explains(wrong("exp", schedule=vectorized), wrong("sum", schedule=vectorized))
     assert wrong("exp", target="opencl").trigger.applies_to(Config(target=MALI))
     assert not wrong("exp", target=MALI).trigger.applies_to(Config(target="opencl"))
 

@@ -172,7 +172,7 @@ def shrink_dimensions(subject: Subject) -> Iterator[Editor]:
             (index, axis) for index, a in arrays.items() for axis in range(a.ndim) if a.shape[axis] == size
         ]
         for smaller in _smaller_sizes(size):
-            shrink = partial(_shrink, size, smaller)
+            shrink = partial(_keep, size, slice(smaller))
             yield _changed(subject, shrink, partial(_substitute, size, smaller))
             yield _changed(subject, shrink)
             if len(arrays) > _FEW_SOURCES or len(places) == 1:
@@ -184,11 +184,13 @@ def shrink_dimensions(subject: Subject) -> Iterator[Editor]:
                     for index, axis in dict.fromkeys((place, other)):
                         set_array(editor, index, arrays[index].take(range(smaller), axis))
                     yield editor
+        if subject.case.config.gives_values:  # the element that matters may lie in the second half
+            yield _changed(subject, partial(_keep, size, slice(size // 2, None)))
 
 
 def _smaller_sizes(size: int) -> list[int]:
     return [each for each in dict.fromkeys((1, 2, size // 2, *[size - 1] * (size < 6))) if 0 < each < size]
 
 
-def _shrink(size: int, smaller: int, array: np.ndarray) -> np.ndarray:
-    return array[(*(slice(smaller if each == size else None) for each in array.shape), ...)]
+def _keep(size: int, part: slice, array: np.ndarray) -> np.ndarray:
+    return array[(*(part if each == size else slice(None) for each in array.shape), ...)]

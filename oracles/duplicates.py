@@ -1,0 +1,236 @@
+"""Decides whether two reduced failures are one fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from oracles.cause import Cause
+from oracles.signature import FailureKind
+from program.case import SCHEDULE
+from program.dialect import DIALECTS
+from program.passes import ignores_operators, is_low_level
+
+_CONTROLS = {dialect.control.executor for dialect in DIALECTS.values()}
+_LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an operator's own code
+_DTYPE_CLASSES = {"bfloat", "float", "integer"}
+_EMPTY = {"in empty", "out empty"}
+
+
+def explains(old: Cause, new: Cause) -> bool:
+    """Whether one patch would probably fix both. In doubt it says yes, since duplicates cost trust."""
+    verdicts = (rule(old, new) for rule in _RULES)
+    return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def supersedes(new: Cause, old: Cause) -> bool:
+    """A fault that can give wrong results in silence is best reported by that symptom."""
+    return new.signature.kind == FailureKind.MISMATCH != old.signature.kind
+
+
+def explanation(new: Cause, known: Mapping[str, Cause]) -> str | None:
+    """The name of a known cause that makes this one not worth a report."""
+    return next(
+        (name for name, old in known.items() if explains(old, new) and not supersedes(new, old)), None
+    )
+
+
+def _by_signature(old: Cause, new: Cause) -> bool | None:
+    if old.signature.names_cause and old.signature == new.signature:
+        return True
+    if old.signature.is_untyped_operand and new.signature.is_untyped_operand:
+        # Either the pass gives the call its types, or the operator's relation waits for them.
+        return old.blamed == new.blamed or not old.trigger.families.isdisjoint(new.trigger.families)
+    return None
+
+
+def _by_mode(old: Cause, new: Cause) -> bool | None:
+    if old.trigger.modes != new.trigger.modes:
+        return False
+    if "ill_typed" in old.trigger.modes:  # one check in the type relation, whatever follows without it
+        return old.trigger.families == new.trigger.families
+    return None
+
+
+def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
+    """What is lacking for one operator or target is lacking in the same way for its kin."""
+    first, second = old.trigger, new.trigger
+    if old.signature.kind != new.signature.kind:
+        return None
+    is_worded_alike = old.signature.check == new.signature.check and " " in old.signature.check
+    shared = first.peculiarities & second.peculiarities
+    if old.signature.kind != FailureKind.UNSUPPORTED:
+        is_named = old.signature.names_cause and new.signature.names_cause
+        return (is_worded_alike and is_named and bool(shared & (_EMPTY | _DTYPE_CLASSES))) or None
+    is_kin = first.families == second.families and old.blamed == new.blamed
+    is_same_need = first.peculiarities == second.peculiarities and is_kin
+    return bool(shared and (is_worded_alike or is_same_need)) or None
+
+
+def _by_emulated_dtype(old: Cause, new: Cause) -> bool | None:
+    """Reduction has tried float16, and operators have no code of their own for bfloat16."""
+    return (
+        all(
+            "bfloat" in each.trigger.peculiarities
+            and _is_after_graph_passes(each)
+            and each.signature.check == "values"
+            for each in (old, new)
+        )
+        or None
+    )
+
+
+def _by_device(old: Cause, new: Cause) -> bool | None:
+    first, second = old.trigger, new.trigger
+    # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
+    if (second.target and not first.target) or (second.schedule and not first.schedule):
+        is_alike = old.signature.kind == new.signature.kind and first.families == second.families
+        return is_alike and old.signature in new.companions and not first.fits_any_program
+    if first.schedule and not (second.schedule and _are_nested(first.schedule, second.schedule)):
+        return False
+    if first.target and first.target.isdisjoint(second.target) and not first.schedule:
+        return False
+    return _share_schedule(old, new) or _share_target(old, new) or None
+
+
+def _by_shared_code(old: Cause, new: Cause) -> bool | None:
+    return _mistypes(old, new) or _mistypes(new, old) or _share_machinery(old, new) or None
+
+
+def _by_precision(old: Cause, new: Cause) -> bool | None:
+    if not (old.loses_precision or new.loses_precision):
+        return None
+    is_kin = not old.trigger.families.isdisjoint(new.trigger.families)
+    return is_kin and old.loses_precision == new.loses_precision
+
+
+def _by_config(old: Cause, new: Cause) -> bool | None:
+    """Where any program will do, only the configs are left to tell by."""
+    first, second = old.trigger, new.trigger
+    if not (first.fits_any_program or second.fits_any_program):
+        return None
+    is_within = set(second.configs) <= set(first.configs) and (second.configs or old.blamed == new.blamed)
+    return first.is_like(second) and bool(is_within)
+
+
+def _by_program(old: Cause, new: Cause) -> bool:
+    # The old one passes without its peculiarities, so a wrong result that needs none of them is another.
+    needs = old.trigger.peculiarities
+    is_wrong_alone = old.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.blamed
+    if is_wrong_alone and needs and needs.isdisjoint(new.trigger.peculiarities):
+        return False
+    return _brings_about(old, new) or _brings_about(new, old)
+
+
+# The first that has an opinion decides.
+_RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
+    _by_signature,
+    _by_mode,
+    _by_missing_feature,
+    _by_emulated_dtype,
+    _by_device,
+    _by_shared_code,
+    _by_precision,
+    _by_config,
+    _by_program,
+)
+
+
+def _is_after_graph_passes(cause: Cause) -> bool:
+    return not cause.blamed or is_low_level(cause.blamed)
+
+
+def _mistypes(root: Cause, other: Cause) -> bool:
+    """A kernel of another type than its call shows in each pass that lowers it, and upsets each user."""
+    if not (_is_mistyped(root) and len(root.trigger.families) == 1 and other.blamed in _LOWERING):
+        return False
+    if _is_mistyped(other):
+        return root.trigger.families == other.trigger.families
+    return other.signature.kind == FailureKind.ERROR and root.trigger.families < other.trigger.families
+
+
+def _is_mistyped(cause: Cause) -> bool:
+    is_wrong = cause.signature.kind == FailureKind.MISMATCH and cause.signature.check != "values"
+    return is_wrong and cause.blamed in _LOWERING
+
+
+def _share_machinery(one: Cause, other: Cause) -> bool:
+    """Whether both point at one part of TVM that serves all operators, so that theirs do not matter."""
+    if not _fail_alike(one, other):
+        return False
+    first, second = one.trigger, other.trigger
+    if any(map(is_low_level, set(first.extras) & set(second.extras))) and (
+        one.signature == other.signature or first.fits_any_program or second.fits_any_program
+    ):
+        return True  # both need the same option of the TIR pipeline
+    shared = first.peculiarities & second.peculiarities
+    is_after_relay = _is_after_graph_passes(one) and _is_after_graph_passes(other)
+    if is_after_relay and shared and _CONTROLS.intersection(one.spared, other.spared):
+        return True  # the operators themselves are right, or the plainest executor would fail too
+    if one.blamed is None or one.blamed != other.blamed:
+        is_same_way = one.only_on == "aot" or one.signature == other.signature
+        return is_after_relay and is_same_way and one.only_on == other.only_on != ""
+    if one.signature.kind != other.signature.kind:
+        return False
+    if first.fits_any_program or second.fits_any_program or (first.needs_scalar and second.needs_scalar):
+        return True
+    is_wrong = one.signature.kind == FailureKind.MISMATCH
+    return ignores_operators(one.blamed) and (
+        is_wrong or bool(shared) or not (first.peculiarities and second.peculiarities)
+    )
+
+
+def _share_schedule(one: Cause, other: Cause) -> bool:
+    """Only AutoTVM has code for each operator. The other sources, and what lowers their loops, serve all."""
+    first, second = one.trigger.schedule, other.trigger.schedule
+    is_shared = bool(first) and _are_nested(first, second) and f"{SCHEDULE}AutoTVM" not in first
+    return is_shared and _fail_alike(one, other)
+
+
+def _are_nested(first: set[str], second: set[str]) -> bool:
+    return first <= second or second <= first
+
+
+def _share_target(one: Cause, other: Cause) -> bool:
+    """A code generator that mishandles a dtype does so for every operator."""
+    first, second = one.trigger, other.trigger
+    dtypes = first.peculiarities & second.peculiarities & _DTYPE_CLASSES
+    return bool(first.target & second.target and dtypes) and _fail_alike(one, other)
+
+
+def _fail_alike(one: Cause, other: Cause) -> bool:
+    both_named = one.signature.names_cause and other.signature.names_cause
+    return _symptom(one) == _symptom(other) and not both_named
+
+
+def _brings_about(root: Cause, other: Cause) -> bool:
+    """Whether `other` is `root` again, in a program or a pipeline with more in it."""
+    if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
+        return root.signature.site == other.signature.site and root.trigger.families == other.trigger.families
+    if root.blamed not in (None, other.blamed):
+        return False
+    same_families = root.trigger.families == other.trigger.families
+    is_inside = root.trigger.is_part_of(other.trigger)
+    both_named = root.signature.names_cause and other.signature.names_cause
+    if _symptom(root) == _symptom(other) and not both_named:
+        if root.blamed or other.blamed or not other.trigger.configs:
+            return is_inside or (same_families and root.blamed == other.blamed)
+        if not other.trigger.levels <= root.trigger.levels:
+            return False
+        needs, other_needs = root.trigger.peculiarities, other.trigger.peculiarities
+        return is_inside or (same_families and (needs == other_needs or not needs.isdisjoint(other_needs)))
+    # Under another config the program fails just as `root` does, so its further calls only pass that on.
+    if is_inside and root.signature in other.companions and not other.workaround:
+        return True
+    if not same_families:
+        return False
+    if root.blamed != other.blamed:  # a pass trips over a call that would have failed without it too
+        return root.signature in other.companions and not other.workaround
+    # An attribute that is ignored, say, ends in many ways. That an operator is the same says too little.
+    return is_inside and (root.trigger.is_particular or (root.blamed is not None and not both_named))
+
+
+def _symptom(cause: Cause) -> str:
+    """A kernel that is handed the wrong buffer may complain, crash or give wrong values."""
+    signature = cause.signature
+    is_vague = signature.kind in (FailureKind.CRASH, FailureKind.ERROR) and not signature.names_cause
+    return FailureKind.MISMATCH if is_vague else signature.kind
