@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -21,3 +22,8 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
         partial.replace(place / name)
     if is_new:
         place.rename(folder)
+
+
+def meant_for(name: str) -> str:
+    """The name of a file, or that which it was to get when its writer was killed."""
+    return re.sub(r"^\.(.+)\.\d+\.partial$", r"\1", name)

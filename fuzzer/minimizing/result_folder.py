@@ -7,7 +7,7 @@ import json
 import os
 from pathlib import Path
 
-from corpus.folders import write_files
+from corpus.folders import meant_for, write_files
 from fuzzer.options import Refusal
 from minimizer.report import Report
 
@@ -27,8 +27,8 @@ class ResultFolder:
         names = sorted(os.listdir(path)) if self._existed else []
         if any((path / name).resolve() == script for name in names):
             raise Refusal(f"{path} holds the script itself. Name another folder with --out.")
-        ours = [*_OURS, *(f".{name}.partial" for name in _OURS), "__pycache__"] if self._is_result() else []
-        if others := [name for name in names if name not in ours]:
+        ours = [*_OURS, "__pycache__"] if self._is_result() else []
+        if others := [name for name in names if meant_for(name) not in ours]:
             raise Refusal(f"{path} holds other files, such as {others[0]}. Name another folder with --out.")
 
     def write(self, report: Report) -> None:
