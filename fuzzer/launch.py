@@ -18,7 +18,7 @@ from corpus.folders import write_files
 from corpus.store import StoreError, Writer, check_usable, holds_campaign
 from fuzzer.campaign import Campaign
 from fuzzer.dashboard import write_dashboard
-from fuzzer.display import StatusLine, clock, counted, print_findings
+from fuzzer.display import StatusLine, clock, how_many, print_findings
 from fuzzer.guide import Guide
 from fuzzer.jobs import Jobs, job_settings
 from fuzzer.junit import junit_xml
@@ -189,7 +189,7 @@ def _progress(ledger: Ledger) -> str:
         "finding": ledger.count,
         "failure": len(ledger.pending),
     }
-    return ", ".join(counted(number, noun) for noun, number in counts.items()) + " awaiting reduction"
+    return ", ".join(how_many(number, noun) for noun, number in counts.items()) + " awaiting reduction"
 
 
 def _conclude(ledger: Ledger) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from fuzzer.display import counted
+from fuzzer.display import how_many
 from fuzzer.minimizing.progress import Progress, annotated
 from harness.client import OutOfTime
 from harness.outcome import Outcome, Status
@@ -64,7 +64,7 @@ class GraphReduction:
         return annotated(report, self.rate, self.passed, self.is_reduced)
 
     def _improved(self, case: Case) -> None:
-        self.progress.improved(counted(len(case.program.calls), "call"))
+        self.progress.improved(how_many(len(case.program.calls), "call"))
 
     def _measure_flakiness(self) -> bool:
         """Returns whether the case also passes. If so, each candidate is then tried often enough."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from fuzzer.display import StatusLine, clock, counted
+from fuzzer.display import StatusLine, clock, how_many
 from fuzzer.minimizing.result_folder import ResultFolder
 from harness.client import OutOfTime, Worker
 from harness.outcome import Outcome
@@ -54,7 +54,7 @@ class Progress:
 def annotated(report: Report, rate: str, passed: int, is_reduced: bool) -> Report:
     notes = {
         rate: rate,
-        f"The original script passed {counted(passed, 'time')} before it failed.": passed,
+        f"The original script passed {how_many(passed, 'time')} before it failed.": passed,
         "Reduction was stopped early, so a smaller reproducer may exist.": not is_reduced,
     }
     return replace(report, notes=(*report.notes, *(note for note, holds in notes.items() if holds)))

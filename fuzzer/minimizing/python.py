@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from fuzzer.display import counted
+from fuzzer.display import how_many
 from fuzzer.minimizing.progress import Progress, annotated
 from harness.client import OutOfTime, Worker
 from harness.outcome import Outcome, Status
@@ -26,7 +26,7 @@ def reduce_python(
     is_reduced = False
 
     def improved(size: int) -> None:
-        progress.improved(counted(size, "line"))
+        progress.improved(how_many(size, "line"))
 
     tries = 1 if all(failures) else tries_for(sum(failures), len(failures))
     investigation = ScriptInvestigation(workers, invocation, outcome, improved, tries)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from fuzzer.display import counted
+from fuzzer.display import how_many
 from fuzzer.minimizing.device_source import with_rejected_source
 from fuzzer.minimizing.graph import GraphReduction
 from fuzzer.minimizing.progress import Progress
@@ -129,7 +129,7 @@ class Study:
             each, now = (worker.seconds - used) / self.passed, time.monotonic()
             is_late = now + 2 * (now - began) / self.passed > self.progress.deadline
             if self.passed == _MOST_RUNS or each * (self.passed + 1) > _SECONDS_FOR_RUNS or is_late:
-                raise DoesNotFail(f"{script} does not fail: it passed {counted(self.passed, 'time')}.")
+                raise DoesNotFail(f"{script} does not fail: it passed {how_many(self.passed, 'time')}.")
             if self.passed == 1:
                 self.say("It passes. Running it again, in case it is flaky")
             recording = record_script(worker, self.invocation)
