@@ -9,6 +9,9 @@ import textwrap
 
 import pytest
 
+from corpus.folders import write_files
+from fuzzer.minimizing.result_folder import ResultFolder
+from fuzzer.options import Refusal
 from tests.commands import BIN, assert_refused, run
 
 IMPORTS = "import numpy as np\nimport tvm\nfrom tvm import relay\n"
@@ -284,6 +287,18 @@ def test_a_script_that_passes(tmp_path):
     (tmp_path / "fine.py").write_bytes("# coding: latin-1\nprint('é')\n".encode("latin-1"))
     assert_refused(minimize(tmp_path, "fine.py"), 3, "does not fail")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_result_can_be_replaced_after_its_writer_was_killed(tmp_path, monkeypatch):
+    write_files(out := tmp_path / "out", {"finding.json": b'{"id": 0, "pattern": 0, "confirmed": 0}'})
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("os.fsync", lambda _: sys.exit())
+        write_files(out, {"repro.py": b""})
+    assert len(list(out.iterdir())) == 2
+    ResultFolder(out, tmp_path / "crash.py")
+    (out / ".notes.txt.1.partial").touch()
+    with pytest.raises(Refusal, match="holds other files"):
+        ResultFolder(out, tmp_path / "crash.py")
 
 
 def test_what_cannot_be_used_is_refused(tmp_path):
