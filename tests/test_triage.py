@@ -120,6 +120,9 @@ def test_filing_prints_a_link_or_a_command_with_the_report_as_edited(out):
     query = urllib.parse.parse_qs(link.query)
     assert (link.netloc, link.path) == ("github.com", "/acme/tvm/issues/new")
     assert f"# {query['title'][0]}\n\n{query['body'][0]}" == report.read_text()
+    report.write_text("# My title\n\nMy text")
+    link = run("relayfuzz", "issue", out, cos, "--repo", "acme/tvm").stdout.strip()
+    assert link.endswith("?title=My+title&body=My+text")
     report.write_text("My own words. " * 1000)
     assert run("relayfuzz", "show", out, cos).stdout == report.read_text()
     command = shlex.split(

@@ -102,27 +102,16 @@ def issue(folder: Path, finding: str, repo: str, gh: bool) -> None:
     if not entry.is_open:
         click.echo(f"Note that {entry.id} is {entry.mark or entry.state or 'a duplicate'}.", err=True)
     title, place = entry.summary["title"], (folder / "findings" / entry.id).absolute()
-    query = urllib.parse.urlencode({"title": title, "body": body.removeprefix(f"# {title}\n").lstrip()})
+    if heading := re.match(r"# (.+)", body):
+        title, body = heading[1].strip(), body[heading.end() :].lstrip()
+    query = urllib.parse.urlencode({"title": title, "body": body})
     link = f"https://{named[1] or 'github.com'}/{named[2]}/issues/new?{query}"
     if not gh and len(link) > _LONGEST_LINK:
         click.echo("The report is too long for a link, so this command files it.", err=True)
     if gh or len(link) > _LONGEST_LINK:
         where = "/".join(filter(None, named.groups()))
-        click.echo(
-            shlex.join(
-                [
-                    "gh",
-                    "issue",
-                    "create",
-                    "--repo",
-                    where,
-                    "--title",
-                    title,
-                    "--body-file",
-                    str(place / "report.md"),
-                ]
-            )
-        )
+        options = "--repo", where, "--title", title, "--body-file", str(place / "report.md")
+        click.echo(f"gh issue create {shlex.join(options)}")
     else:
         click.echo(link)
     if (place / "data.npz").exists():
