@@ -47,9 +47,8 @@ class Campaign:
         self._seeds = [each for each in seeds[::-1] if not ledger.store.fact(f"seed {each.digest}")]
         self._unchecked = ledger.unchecked()
         self._rechecks_left = len(self._unchecked)
-        self._reducing: set[int] = (
-            set()
-        )  # failures that a job has, or whose reduction was cut short in this run
+        # Failures that a job has, or whose reduction was cut short in this run.
+        self._reducing: set[int] = set()
         progress = ledger.store.fact(f"progress of seed {self.seed}") or {"next": 0, "unfinished": []}
         self._next_program: int = progress["next"]
         self._unfinished: set[int] = set(progress["unfinished"])

@@ -61,9 +61,8 @@ def harvest(worker: Worker, seed: Seed, vocabulary: Vocabulary) -> Harvest:
         return Harvest(
             problem="it has no call that this campaign generates" if modules else "it hands TVM no module"
         )
-    executor = next(
-        name for name in DIALECTS[vocabulary.dialect].executors if name != "graph"
-    )  # it takes any
+    # Unlike the graph executor, the others take any program.
+    executor = next(name for name in DIALECTS[vocabulary.dialect].executors if name != "graph")
     return Harvest(tuple(replace(with_neutral_names(case), configs=(Config(executor),)) for case in cases))
 
 

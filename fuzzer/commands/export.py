@@ -40,19 +40,11 @@ def pytest(folder: Path, out: Path) -> None:
     reports = [report for report in reports if not (report.duplicate_of or report.id in dropped)]
     try:
         require_empty(out)
-        write_files(
-            out,
-            {
-                "test_findings.py": resources.files("fuzzer")
-                .joinpath("templates/test_findings.py.txt")
-                .read_bytes()
-            },
-        )
+        template = resources.files("fuzzer") / "templates" / "test_findings.py.txt"
+        write_files(out, {"test_findings.py": template.read_bytes()})
         for report in reports:
-            write_files(
-                out / report.id,
-                {name: content for name, content in report.files().items() if name != "report.md"},
-            )
+            files = {name: content for name, content in report.files().items() if name != "report.md"}
+            write_files(out / report.id, files)
     except OSError as error:
         raise Refusal(f"{out} cannot be written: {error.strerror}.") from error
     click.echo(f"Wrote {len(reports)} tests to {out}", err=True)

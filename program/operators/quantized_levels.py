@@ -33,9 +33,8 @@ class Levels:
     def nearest(self) -> np.ndarray:
         require(np.isfinite(self.exact), "no level stands for this value")
         if self.dtype == "int32":
-            require_fits(
-                self.exact * 2, self.dtype
-            )  # sums are int32 too, so they cannot saturate at its ends
+            # Sums are int32 too, so they cannot saturate at its ends.
+            require_fits(self.exact * 2, self.dtype)
         return self._settled(np.rint(self.exact))
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
