@@ -34,7 +34,9 @@ class Guide:
             store.forget_points()
             store.set_fact("library", library)
         self.emphasis: dict[str, float] = {}
-        self._reached: set[int] = set(store.points().tolist())
+        self._reached = np.unique(
+            store.points()
+        )  # an array, since a set of them takes twenty times the memory
         self._parents = {origin: store.case_numbers(origin) for origin in ("seed", "exploring")}
         self._count = len(store.case_numbers())
         self.costs: dict[str, float] = {}
@@ -51,9 +53,12 @@ class Guide:
         """Store those that no other job has made before. Gives the number of new points."""
         before = self.reached
         for discovery in discoveries:
-            if new := set(discovery.points.tolist()) - self._reached:
-                self._reached |= new
-                self.add(discovery.case, np.array(sorted(new), np.uint32), origin)
+            points = np.unique(discovery.points).astype(np.uint32)
+            places = self._reached.searchsorted(points)
+            is_new = places == self._reached.searchsorted(points, "right")
+            if is_new.any():
+                self._reached = np.insert(self._reached, places[is_new], points[is_new])
+                self.add(discovery.case, points[is_new], origin)
         return self.reached - before
 
     def add(self, case: Case, points: np.ndarray, origin: str) -> None:
