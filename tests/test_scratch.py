@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.client import Worker, WorkerSettings
 from harness.outcome import Status
 from harness.scratch import Invocation, run_script
 from harness.worker import landlock
@@ -122,6 +123,21 @@ def test_tvm_saves_and_reloads_by_absolute_path(worker, home, fresh):
             tvm.runtime.load_module(path)
     """
     assert_passes(run_untouched(worker, home, text, fresh=fresh))
+
+
+def test_current_tvm_saves_and_reloads_by_absolute_path(relax_python, home):
+    text = """
+        import sys, tvm
+        from tvm import te
+
+        a = te.placeholder((2,))
+        kernel = tvm.tirx.build(te.create_prim_func([a, te.compute((2,), lambda i: a[i] + 1)]), "llvm")
+        path = sys.argv[1] + "/elsewhere/kernel.ll"
+        kernel.write_to_file(path)
+        tvm.runtime.load_module(path)
+    """
+    with Worker(WorkerSettings(relax_python)) as relax:
+        assert_passes(run_untouched(relax, home, text, fresh=False))
 
 
 @pytest.mark.skipif(landlock.version() < 3, reason="this kernel cannot confine writes")

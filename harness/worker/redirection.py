@@ -15,7 +15,7 @@ from .mirror import Mirror
 
 Locate = Callable[[str], str]
 
-_TVM_FILE_FUNCTIONS = "tvm.runtime._ffi_api"
+_WITH_FILE_FUNCTIONS = ("tvm.runtime._ffi_api", "tvm_ffi._ffi_api")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _readlink = os.readlink
 
@@ -52,6 +52,7 @@ def install(mirror: Mirror) -> None:
     def redirect_tvm(module: Any) -> None:
         functions: dict[str, dict[str, Locate | None]] = {
             "ModuleSaveToFile": {"module": None, "path": overwrite},
+            "ModuleWriteToFile": {"module": None, "path": overwrite},
             "SaveParamsToFile": {"params": None, "path": overwrite},
             "ModuleLoadFromFile": {"path": read},
             "LoadParamsFromFile": {"path": read},
@@ -60,7 +61,8 @@ def install(mirror: Mirror) -> None:
             if hasattr(module, name):
                 setattr(module, name, functools.partial(_call, getattr(module, name), parameters))
 
-    when_imported(_TVM_FILE_FUNCTIONS, redirect_tvm)
+    for name in _WITH_FILE_FUNCTIONS:
+        when_imported(name, redirect_tvm)
 
 
 class _Entry:
