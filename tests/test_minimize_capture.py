@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.capture import Site, record_script
+from harness.capture import Context, HandOver, Origin, Site, record_script
 from harness.outcome import Status
 from harness.scratch import Invocation
+from minimizer.capture.cases import configured
 from minimizer.capture.preamble import Preamble, requirements
 from minimizer.reductions.slowness import keep_operators
 from minimizer.subject import Subject
@@ -15,6 +16,7 @@ from oracles.values import beyond_rounding, differences
 from program.case import Config
 from program.editing import Editor
 from program.ir import Kind, Node
+from program.operators.spec import literal
 
 
 def recorded(worker, folder, source):
@@ -107,3 +109,10 @@ def test_a_slow_case_keeps_every_repeat_of_the_operators_that_make_it_slow():
         Subject(replace(editor.finish(), configs=(Config(),))), ["tanh", "tanh", "abs"]
     )
     assert [case.program.operators for case in candidates] == [["tanh"] * 3, ["tanh"] * 3 + ["abs"]]
+
+
+def test_an_option_that_is_no_literal_is_replayed_as_source(tmp_path):
+    options = {"depth": "2", "vendor": '{"target": tvm.target.Target("llvm")}'}
+    hand_over = HandOver((), Context(2, (), (), options), "graph", "llvm", None, (), ())
+    config = configured(hand_over, Origin(None, ()), Preamble(tmp_path / "script.py"))
+    assert {name: literal(value) for name, value in config.options} == options

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.capture import Context, HandOver, Origin, RecordedStep, Site
+from harness.capture import HandOver, Origin, RecordedStep, Site
 from minimizer.capture.preamble import NotExtractable, Preamble, requirements
 from minimizer.capture.renaming import without_clashes
 from minimizer.examiner import Examiner
@@ -85,7 +85,7 @@ def configured(hand_over: HandOver, origin: Origin, preamble: Preamble) -> Confi
         sequential=sequential,
         disabled=context.disabled,
         required=context.required,
-        options=tuple(_options(context, preamble).items()),
+        options=tuple((name, _option(name, given, preamble)) for name, given in context.options.items()),
         target=hand_over.target,
         runs=hand_over.inputs is not None,
     )
@@ -98,13 +98,13 @@ def _step(recorded: RecordedStep, preamble: Preamble) -> Step:
     return Step(recorded.name, source, recorded.is_pass)
 
 
-def _options(context: Context, preamble: Preamble) -> Mapping[str, Any]:
-    return {
-        name: ast.literal_eval(value)
-        if isinstance(value, str)
-        else {"python": preamble.option_given_at(value, name)}
-        for name, value in context.options.items()
-    }
+def _option(name: str, given: str | Site, preamble: Preamble) -> Any:
+    if isinstance(given, Site):
+        return {"python": preamble.option_given_at(given, name)}
+    try:
+        return ast.literal_eval(given)
+    except ValueError:  # it holds a target or an infinity
+        return {"python": given}
 
 
 def _with_main(program: Program) -> Program:
