@@ -63,7 +63,8 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
         return (is_worded_alike and is_named and bool(shared & (_EMPTY | _DTYPE_CLASSES))) or None
     is_kin = first.families == second.families and old.blamed == new.blamed
     is_same_need = first.peculiarities == second.peculiarities and is_kin
-    return bool(shared and (is_worded_alike or is_same_need)) or None
+    is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
+    return bool(shared and (is_worded_alike or is_same_need or is_same_table)) or None
 
 
 def _by_emulated_dtype(old: Cause, new: Cause) -> bool | None:
@@ -145,7 +146,8 @@ def _mistypes(root: Cause, other: Cause) -> bool:
         return False
     if _is_mistyped(other):
         return root.trigger.families == other.trigger.families
-    return other.signature.kind == FailureKind.ERROR and root.trigger.families < other.trigger.families
+    is_upset = other.signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED)
+    return is_upset and root.trigger.families < other.trigger.families
 
 
 def _is_mistyped(cause: Cause) -> bool:
@@ -171,6 +173,8 @@ def _share_machinery(one: Cause, other: Cause) -> bool:
         return is_after_relay and is_same_way and one.only_on == other.only_on != ""
     if one.signature.kind != other.signature.kind:
         return False
+    if one.signature == other.signature and one.signature.kind == FailureKind.CRASH:
+        return True  # a build with no symbols tells no more than the pass
     if first.fits_any_program or second.fits_any_program or (first.needs_scalar and second.needs_scalar):
         return True
     is_wrong = one.signature.kind == FailureKind.MISMATCH

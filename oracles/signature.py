@@ -52,7 +52,7 @@ _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_for
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false")
 _IN_A_RELATION = "in a type relation"
-_TYPE_IS_LOST = re.compile(r"type mismatch: expected .*, given R\.(Any|Object)\b")
+_TYPE_IS_LOST = re.compile(r"\bgiven (one is )?(R\.(Any|Object)|relax\.(Any|Object)(Type|StructInfo))\b")
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
 _QUOTED = re.compile(
     r""" ?(?:\(aka [^)]*\)|\(vector of [^)]*\)|'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019)|; did you mean.*"""

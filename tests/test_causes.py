@@ -9,6 +9,7 @@ from fuzzer.detours import Detour, step_around
 from fuzzer.reducing import Reduced, Suspect, reduce
 from generators.aim import Aim
 from harness.client import Worker, WorkerSettings
+from harness.outcome import Outcome, Status
 from minimizer.examiner import Examiner
 from oracles.cause import Cause
 from oracles.duplicates import explains
@@ -205,3 +206,33 @@ def test_the_one_wrong_element_is_kept_wherever_it_lies(worker):
     signature = Examiner([worker]).examine(case).signature
     found = reduce(worker, Suspect(case, signature), Aim(), (), {}, None).new
     assert [array.ravel().tolist() for array in found.case.inputs.values()] == [[0]]
+
+
+def test_crashes_of_one_pass_are_one_fault_where_the_stack_has_no_names():
+    def crash(step, culprit, site=""):
+        return replace(wrong(step, culprit=culprit), signature=Signature("crash", "SIGSEGV", site))
+
+    assert explains(crash("exp", "FuseTIR"), crash("abs", "FuseTIR"))
+    assert not explains(crash("exp", "FuseTIR"), crash("abs", "ConvertLayout"))
+    assert not explains(crash("exp", "FuseTIR", "Fuse"), crash("abs", "FuseTIR", "Split"))
+
+
+def test_the_dtypes_that_one_source_file_refuses_are_one_missing_feature():
+    def refused(step, words, site):
+        return replace(wrong(step, "int16"), signature=Signature("unsupported", words, site))
+
+    known = refused("sort", "Unsupported input", "sort.cc")
+    assert explains(known, refused("argsort", "Unsupported output", "sort.cc"))
+    assert not explains(known, refused("abs", "Only floats", "unary.cc"))
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "ValueError: Argument 0 type mismatch: expected R.Tensor((1,)), given R.Any",
+        "TypeError: Reshape requires the input data to be Tensor. However, the given one is relax.AnyType",
+    ],
+)
+def test_a_lost_type_is_one_fault_whichever_user_notices(complaint):
+    log = f'Traceback (most recent call last):\n  File "<repro>", line 1, in <module>\n{complaint}\n'
+    assert sign(Outcome(Status.ERROR, "compile", log)).check == "a value has lost its type"
