@@ -144,10 +144,11 @@ class Worker:
         watch: bool = False,
         lift: Literal["types", "all"] | None = None,
         full_exit: bool = False,
+        poison: bool = False,
     ) -> Outcome:
         """Run source in a fork, after its dialect's usual imports, and collect its variable `result`."""
         task: dict[str, Any] = {"sections": sections, "data": data or {}, "path": self.settings.path}
-        task |= {"scratch": self.settings.scratch, "blocks": self.blocks}
+        task |= {"scratch": self.settings.scratch, "blocks": self.blocks, "poison": poison}
         task["lines"] = next(self._turns) % _TRACE_EVERY == 1
         return self._perform(
             task | {"trace": trace, "watch": watch, "lift": lift, "full_exit": full_exit}, timeout

@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from harness.client import Worker
-from harness.outcome import Outcome, Status
+from harness.outcome import Outcome
 from minimizer.examiner import Examiner
 from oracles.cause import Workaround
 from oracles.signature import Signature
@@ -176,10 +176,7 @@ def survey(examiner: Examiner, case: Case, config: Config) -> tuple[Grid, dict[S
         variants = [variant for variant in variants if variant.executor == config.executor]
 
     def first_trouble(variant: Config, worker: Worker) -> Failure | Outcome | None:
-        if variant in illegal:
-            return None
-        results = (examiner.examine(case, variant, worker) for _ in range(examiner.tries))
-        return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
+        return None if variant in illegal else examiner.trouble(case, variant, worker)
 
     cells = []
     others: dict[Signature, Config] = {}

@@ -67,8 +67,12 @@ class Examiner:
         return judge(Trial(config, outcome, reference, baseline)) or outcome
 
     def passes(self, case: Case, config: Config, worker: Worker | None = None) -> bool:
-        results = (self.examine(case, config, worker) for _ in range(self.tries))
-        return all(isinstance(result, Outcome) and result.status is Status.OK for result in results)
+        return self.trouble(case, config, worker) is None
+
+    def trouble(self, case: Case, config: Config, worker: Worker | None = None) -> Failure | Outcome | None:
+        """The first try that does not pass. What memory happens to hold must not make one pass."""
+        results = (self.examine(case, config, worker, poison=True) for _ in range(self.tries))
+        return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
 
     def is_same(self, result: Failure | Outcome) -> bool:
         return isinstance(result, Failure) and result.signature == self.signature

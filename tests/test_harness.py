@@ -12,6 +12,7 @@ from oracles.values import Reference
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config
 from program.editing import Editor
 from program.evaluator import evaluate, plain
+from program.script import Phase
 from tests.building import Builder, chain
 from tests.commands import assert_refused, run
 
@@ -130,3 +131,8 @@ def test_doctor_names_what_is_wrong(tmp_path):
     os.makedirs(tmp_path / "new/tvm")
     (tmp_path / "new/tvm/__init__.py").touch()
     assert_refused(run("relayfuzz", "doctor", env={"PYTHONPATH": str(tmp_path / "new")}), 4, "has no Relay")
+
+
+def test_memory_that_is_never_written_holds_no_earlier_result(worker):
+    source = 'tvm.nd.array(np.ones(4096, "uint8"))\nresult = tvm.nd.empty((4096,), "uint8")'
+    assert set(worker.execute([(Phase.RUN, source)], poison=True).result.tolist()) == {0x5A}

@@ -13,6 +13,7 @@ _LIBC = ctypes.CDLL(None)
 _DEPTH = 64
 _FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL)
 _PR_SET_PDEATHSIG = 1
+_M_PERTURB, _POISON = -6, 0xA5
 
 
 class _Crash(ctypes.Structure):
@@ -34,6 +35,11 @@ class _Symbol(ctypes.Structure):
 
 def die_with_parent() -> None:
     _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def poison_memory() -> None:
+    """Fill what is allocated or freed from now on, so that an output that is never written is never right."""
+    _LIBC.mallopt(_M_PERTURB, _POISON)
 
 
 def exit_through_destructors() -> None:

@@ -102,6 +102,8 @@ def _child(
             status = script_runner.perform(task)
             sys.stdout.flush()
             os._exit(status)
+        if task["poison"]:
+            native.poison_memory()
         tasks.perform(dialects.adapter(), task, record)
         sys.stdout.flush()
         if task.get("full_exit"):
