@@ -50,7 +50,7 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
         )
     broken = executor_problems(worker)
     _check_plugins(worker, aim, plugins)
-    missing = pass_problems(worker, aim.passes, aim.preamble)
+    missing = pass_problems(worker, () if aim.only_devices else aim.passes, aim.preamble)
     notes = [
         f"The {name} executor is skipped, since it cannot add two vectors: {why}"
         for name, why in broken.items()

@@ -123,6 +123,8 @@ def test_filing_prints_a_link_or_a_command_with_the_report_as_edited(out):
     report.write_text("# My title\n\nMy text")
     link = run("relayfuzz", "issue", out, cos, "--repo", "acme/tvm").stdout.strip()
     assert link.endswith("?title=My+title&body=My+text")
+    run("relayfuzz", "mark", out, cos, "--filed", "there")
+    assert run("relayfuzz", "show", out, cos).stderr.endswith(". regression, filed: there\n")
     report.write_text("My own words. " * 1000)
     assert run("relayfuzz", "show", out, cos).stdout == report.read_text()
     command = shlex.split(

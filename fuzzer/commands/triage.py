@@ -49,7 +49,8 @@ def show(folder: Path, finding: str) -> None:
     """Print one finding's report."""
     with open_campaign(folder) as store:
         entry = entry_named(store, finding)
-        state = "; ".join(filter(None, dict.fromkeys([entry.state, str(entry.mark or "")])))
+        # The state ends with the first word of the mark.
+        state = entry.state.removesuffix(entry.mark.state) + str(entry.mark) if entry.mark else entry.state
         click.echo(f"{entry.id}, hit {entry.hits} times. {state}".strip(), err=True)
         click.echo(_report_text(store, entry), nl=False)
 
