@@ -39,6 +39,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         _rank(case.config.executor, dialect.executors),
         case.config.opt_level,
         len(nodes),
+        sum(len(node.int64_sizes) for node in nodes),
         sum(call.attrs_type is not None for call in calls),
         sum(len(node.attrs) for node in nodes),
         sum(tensor.shape.count(None) for tensor in sources),
@@ -83,6 +84,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
     return (
         config.executor is not None,
         len(config.steps),
+        sum(step.name != "InferType" for step in config.steps),  # most other passes run it too
         config.sequential + config.targeted + config.exported + config.twice + config.checked,
         sum(step.source.count("=") + step.source.count("(") for step in config.steps),
         len(config.bound),

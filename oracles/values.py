@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +14,8 @@ from program.case import Case, Config, Value
 from program.estimate import QUICK, THOROUGH, Caution, Estimate, leaves
 from program.evaluator import Evaluation, evaluate, exact
 from program.gradients import HIGHER_ORDER, differentiates, gradients
+from program.operators import family
+from program.operators.reductions import INDEX_FAMILY
 from program.types import FLOATS, float_limits, is_float, tensors
 
 
@@ -48,21 +50,24 @@ class Difference:
 
 
 def differences(
-    expected: Any, actual: Value, path: tuple[int, ...] = (), any_float: bool = False
+    expected: Any, actual: Value, path: tuple[int, ...] = (), alike: Sequence[Sequence[str]] = ()
 ) -> Iterator[Difference]:
-    """Where `actual` lies outside the estimates `expected`. Unknown elements never differ."""
+    """Where `actual` lies outside the estimates `expected`. Unknown elements never differ.
+
+    Nor do the dtypes within one group of `alike`.
+    """
     if isinstance(expected, tuple):
         if not isinstance(actual, tuple) or len(actual) != len(expected):
             yield Difference("structure", path, expected, actual)
             return
         for position, pair in enumerate(zip(expected, actual, strict=True)):
-            yield from differences(*pair, (*path, position), any_float)
+            yield from differences(*pair, (*path, position), alike)
     elif not isinstance(expected, Estimate):
         return  # closures, references and constructors are not compared
     elif not isinstance(actual, np.ndarray):
         yield Difference("structure", path, expected, actual)
-    elif actual.dtype != expected.array.dtype and not (
-        any_float and is_float(actual.dtype) and is_float(expected.array.dtype)
+    elif actual.dtype != expected.array.dtype and not any(
+        actual.dtype.name in group and expected.array.dtype.name in group for group in alike
     ):
         yield Difference("dtype", path, expected, actual)
     elif actual.shape != expected.array.shape:
@@ -141,12 +146,18 @@ class Reference:
             if not self.evaluation(caution).is_defined:
                 return None
             expected = self._expected(config, caution)
-            difference = next(differences(expected, actual, any_float=may_change_dtypes(config)), None)
+            difference = next(differences(expected, actual, alike=self._open_dtypes(config)), None)
             if difference is None:
                 break
         results = leaves(self.evaluation(caution).result)
         self.was_conclusive = bool(difference) or all(getattr(leaf, "is_known", True) for leaf in results)
         return difference
+
+    def _open_dtypes(self, config: Config) -> list[Sequence[str]]:
+        program = self.case.program
+        has_index = any(family(name) == INDEX_FAMILY for name in program.operators)
+        is_index_open = has_index and any(node.int64_sizes for node in program.nodes)
+        return [FLOATS] * may_change_dtypes(config) + [("int32", "int64")] * is_index_open
 
     @cached_property
     def _gradients(self) -> tuple[Any, ...]:

@@ -17,6 +17,7 @@ from program.gradients import differentiates
 from program.ir import Kind
 
 _DYNAMIC = re.compile(r"Any|\?")
+_INT64_SIZE = re.compile(r"T\.int64\((\d+)\)")  # types are equal whatever the dtype of their sizes
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _differs_from_baseline(trial: Trial) -> Failure | None:
 def _changes_type(trial: Trial) -> Failure | None:
     if not (trial.config.checked and trial.outcome.results) or may_change_dtypes(trial.config):
         return None
-    before, after = trial.outcome.results[0]
+    before, after = (_INT64_SIZE.sub(r"\1", text) for text in trial.outcome.results[0])
     # A pass may learn the size of an `Any` dimension, or make room for other sizes.
     is_changed = before != after and not _DYNAMIC.search(before + after)
     return _mismatch(trial, Difference("type", (), before, after) if is_changed else None)

@@ -56,6 +56,9 @@ class Node:
     A call's operands and attribute names are those of TVM's own Call node. A call with an `attrs_type` is
     printed as that bare node, which works for any operator; the empty string stands for no attributes.
 
+    TVM's sizes have a dtype too. They are int32 from the Python API, and often int64 from an importer.
+    `int64_sizes` names the attributes of a call that hold the latter, or is `("shape",)` for such a variable.
+
     A pattern is `("any",)`, `("bind",)`, `("tuple", patterns)` or `("constructor", patterns, name)`.
     """
 
@@ -66,6 +69,7 @@ class Node:
     type: Type | None = None
     value: np.ndarray | None = None
     attrs_type: str | None = None
+    int64_sizes: tuple[str, ...] = ()
 
     @property
     def binds(self) -> tuple[int, ...]:

@@ -112,6 +112,13 @@ def _shape(tensor: TensorType) -> str:
     return repr(tensor.shape).replace("None", "relay.Any()")
 
 
+def _as_int64(value: Any) -> Any:
+    """A shape or an attribute's value, with the dtype of its integers spelled out."""
+    if isinstance(value, tuple):
+        return tuple(map(_as_int64, value))
+    return {"python": f'tvm.tir.const({value}, "int64")'} if type(value) is int else value
+
+
 def spell_type(type_: Type) -> str:
     match type_:
         case TensorType():
@@ -233,7 +240,9 @@ class ModulePrinter:
         if node.type is None or node.attrs.get("inferred"):
             return f"relay.var({name})"
         if isinstance(node.type, TensorType):
-            return f"relay.var({name}, shape={_shape(node.type)}, dtype={literal(node.type.dtype)})"
+            wide = literal(_as_int64(node.type.shape)).replace("None", "relay.Any()")
+            shape = wide if node.int64_sizes else _shape(node.type)
+            return f"relay.var({name}, shape={shape}, dtype={literal(node.type.dtype)})"
         return f"relay.var({name}, {spell_type(node.type)})"
 
     def _constant(self, array: Any) -> str:
@@ -244,18 +253,21 @@ class ModulePrinter:
         return f"relay.const({self.arrays.spell(array)}{wide})"
 
     def _call(self, node: Node, args: list[str]) -> str:
+        values = {
+            key: _as_int64(each) if key in node.int64_sizes else each for key, each in node.attrs.items()
+        }
         if node.attrs_type is not None:
             fields = {
                 name: {"python": args[value["operand"]]} if repeats_operand(value) else value
-                for name, value in node.attrs.items()
+                for name, value in values.items()
             }
             attrs = python_call("tvm.ir.make_node", literal(node.attrs_type), **fields)
             attrs = f", {attrs}" if node.attrs_type else ""
             return f"relay.Call(tvm.ir.Op.get({literal(node.name)}), {_listed(args)}{attrs})"
         spec = registry().get(node.name)
         if spec and spec.spell:
-            return spec.spell(*args, **given(node.attrs))
-        return python_call(f"relay.{node.name.replace('qnn.', 'qnn.op.')}", *args, **given(node.attrs))
+            return spec.spell(*args, **given(values))
+        return python_call(f"relay.{node.name.replace('qnn.', 'qnn.op.')}", *args, **given(values))
 
     def _function(self, index: int, node: Node, args: list[str]) -> str:
         arguments = [_listed(args[:-1]), args[-1]]

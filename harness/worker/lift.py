@@ -45,6 +45,12 @@ def plain(value: Any) -> Any:
     return {"python": f"tvm.ir.load_json({''.join(map(str.strip, tvm.ir.save_json(value).splitlines()))!r})"}
 
 
+def _holds_int64(value: Any) -> bool:
+    if isinstance(value, tvm.ir.Array):
+        return any(_holds_int64(item) for item in value)
+    return isinstance(value, tvm.tir.IntImm) and value.dtype == "int64"
+
+
 def _key(expression: Any) -> int:
     return expression.handle.value
 
@@ -87,7 +93,10 @@ class _Lifter:
                 return "call", list(e.args), {"name": str(callee.name), **self._call_attrs(e)}
             return "apply", [callee, *e.args], {}
         if isinstance(e, relay.Var):
-            return "var", [], {"name": str(e.name_hint)}
+            is_wide = isinstance(e.type_annotation, relay.TensorType) and _holds_int64(
+                e.type_annotation.shape
+            )
+            return "var", [], {"name": str(e.name_hint), "int64_sizes": ["shape"] * is_wide}
         if isinstance(e, relay.Constant):
             return "const", [], {} if self.types_only else {"value": array(e.data)}
         if isinstance(e, relay.Tuple):
@@ -128,11 +137,12 @@ class _Lifter:
         else:  # Python has no class for some, such as those of the adaptive pools over one axis
             names = [str(field.name) for field in tvm.ir.Attrs.list_field_info(attrs)]
             values = {name: getattr(attrs, name) for name in names}
+        int64_sizes = [name for name, value in values.items() if _holds_int64(value)]
         for name, value in values.items():
             operands = enumerate(call.args if isinstance(value, relay.Expr) else ())
             repeated = [index for index, operand in operands if tvm.ir.structural_equal(operand, value, True)]
             values[name] = {"operand": repeated[0]} if repeated else plain(value)
-        return {"attrs_type": _type_key(attrs), "attrs": values}
+        return {"attrs_type": _type_key(attrs), "attrs": values, "int64_sizes": int64_sizes}
 
     def _type_of(self, expression: Any) -> Any:
         inferred = getattr(expression, "_checked_type_", None)

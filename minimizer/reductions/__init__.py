@@ -39,6 +39,7 @@ DETAILS = (
     Reduction(config.drop_options),
     Reduction(patterns.loosen, changes_types=False),
     Reduction(devices.plainer_moves, changes_types=False),
+    Reduction(attributes.plainer_sizes),
     Reduction(attributes.use_python_api),
     Reduction(values.constants_to_inputs),
     Reduction(graph.plainer_operators),

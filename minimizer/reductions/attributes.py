@@ -13,6 +13,15 @@ from program.operators import registry
 from program.operators.spec import given
 
 
+def plainer_sizes(subject: Subject) -> Iterator[Editor]:
+    """`shape=[tvm.tir.const(2, "int64")]` becomes `shape=[2]`."""
+    for chunk in chunks([index for index, node in enumerate(subject.nodes) if node.int64_sizes]):
+        editor = subject.edit()
+        for index in chunk:
+            editor.change(index, int64_sizes=())
+        yield editor
+
+
 def use_python_api(subject: Subject) -> Iterator[Editor]:
     """`relay.Call(Op.get("sum"), [x], make_node(...))` becomes `relay.sum(x, axis=[1])`."""
     bare = [index for index in subject.program.calls if subject.nodes[index].attrs_type is not None]

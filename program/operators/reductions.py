@@ -18,6 +18,8 @@ _Axis = int | Sequence[int] | None
 Fold = Callable[[np.ndarray, str], Any]
 WITH_AXES = range(1, MAX_RANK + 1)
 
+INDEX_FAMILY = "argmax"  # TVM gives these indices the dtype of the first size of the data
+
 
 def draw_flag(site: Site) -> bool | None:
     """None leaves the attribute out."""
@@ -128,7 +130,7 @@ def _position(name: str, find: Callable[..., Any]) -> Operator:
         draw,
         DTYPES,
         result_dtype=lambda dtypes, attrs: "int32",
-        family="argmax",
+        family=INDEX_FAMILY,
         weight=2,
         empty=True,
     )
