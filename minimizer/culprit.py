@@ -11,7 +11,7 @@ from minimizer.examiner import Examiner
 from oracles.cause import Workaround
 from oracles.signature import Signature
 from oracles.verdict import Failure
-from program.case import Case, Config, can_execute
+from program.case import Case, Config, Step, can_execute
 from program.dialect import dialect_of
 from program.gradients import differentiates
 from program.passes import is_legal, is_low_level, passes
@@ -28,6 +28,7 @@ _BYSTANDERS = (
     "f_zero_pipeline",
     "FuseTIRInner",
 )
+INFER_TYPE = Step.builtin("InferType")
 _LIKELIEST = 5  # suspects that are tried one by one before all are tried together
 
 
@@ -54,6 +55,12 @@ def active_passes(outcome: Outcome) -> list[str]:
 
 def failing_pass(outcome: Outcome) -> str | None:
     return next((name for name in reversed(outcome.running_passes) if name not in _BYSTANDERS), None)
+
+
+def typed_twice(case: Case) -> Case:
+    """The case with no other step than a second round of type inference."""
+    config = Config(None, 0, case.config.bound, steps=(INFER_TYPE,))
+    return replace(case, configs=(config,))
 
 
 def passes_alone(case: Case, outcome: Outcome) -> list[Case]:

@@ -128,7 +128,9 @@ class Driver:
             return False
         if (misfits := subject.misfits) and not misfits <= self.best.misfits:
             return False
-        return subject.evaluation.undefined <= self.best.evaluation.undefined
+        # A call whose result is merely left open must not turn into one that is ill-formed.
+        after, before = subject.evaluation, self.best.evaluation
+        return after.undefined <= before.undefined and after.reasons <= before.reasons
 
     def _accept(self, subject: Subject, reduction: Reduction, failure: Any) -> bool:
         if reduction.changes_types and subject.program is not self.best.program:

@@ -94,7 +94,9 @@ class Investigation:
             self.driver.attempt(keep_only(best, {index}) for index in likely)
 
     def blame(self) -> None:
-        if not self.origin.ill_typed:
+        if self.case.config.steps == (culprit.INFER_TYPE,) and not self.case.config.executor:
+            self.culprit = culprit.INFER_TYPE.name
+        elif not self.origin.ill_typed:
             self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
 
     def survey(self) -> None:
@@ -222,7 +224,9 @@ class Investigation:
     def _cheapen(self, unless_in: str = "") -> bool:
         """Find the cheapest config that shows the failure, since every later test pays for it."""
         before = self.case
-        if self.failure.outcome.phase == Phase.COMPILE and before.config.executor:
+        if self.signature.check == "DiagnosticError":  # any pass would do, if types do not survive InferType
+            self.driver.attempt([culprit.typed_twice(before)])
+        if self.failure.outcome.phase == Phase.COMPILE and self.case.config.executor:
             self.driver.attempt([before.configured(executor=None)] if before.config.steps else [])
             self.driver.attempt([self.case.configured(runs=False)])
             if not before.config.steps:

@@ -23,11 +23,13 @@ from program.operators.spec import literal
 from program.schedules import TE
 from program.script import Phase
 from program.targets import LLVM
-from program.types import TensorType, tensors
+from program.types import FunctionType, TensorType, TupleType, Type, tensors
 
 _FRAMES_SHOWN = 5
 _LONGEST_GIST = 110
-_DISPATCH = re.compile(r"PackedFunc|Functor|(Pass|PassNode|SequentialNode)::operator|::ExprMutator::")
+_DISPATCH = re.compile(
+    r"PackedFunc|Functor|(Pass|PassNode|SequentialNode)::operator|::ExprMutator::|runtime::Optional$|::$"
+)
 _ENTRY_POINT = re.compile(
     r"/tvm/(_ffi/|runtime/|driver/|autotvm/|ir/(transform|container)|contrib/graph_executor"
     r"|relay/(build_module|backend/|op/op\.py)|relax/(vm_build|\S*pipeline|utils|block_builder)|tirx/build)"
@@ -55,11 +57,17 @@ def subject(program: Program) -> str:
     types = [tensor for node in program.nodes for tensor in tensors(node.type)]
     odd = next((tensor.dtype for tensor in types if tensor.dtype != "float32"), "")
     construct = next((name for kind, name in (_CONTROL | _DATA).items() if kind in kinds), "")
+    if any(_holds_function(node.type) for node in program.nodes):
+        return "a tuple that holds a function"
     if any(0 in tensor.shape for tensor in types):
         return f"{construct} with an empty tensor" if construct else "an empty tensor"
     if construct:
         return f"{construct} of {odd}" if odd and construct in _DATA.values() else construct
     return f"a tensor of {odd}" if odd else "the simplest program"
+
+
+def _holds_function(type_: Type | None) -> bool:
+    return isinstance(type_, TupleType) and any(isinstance(field, FunctionType) for field in type_.fields)
 
 
 def _operation(program: Program, calls: list[Node]) -> str:
@@ -81,8 +89,13 @@ def _operation(program: Program, calls: list[Node]) -> str:
         return f"{text} of a scalar"
     if any(0 in tensor.shape for tensor in types):
         return f"{text} with an empty tensor"
+    if any(node.int64_sizes for node in program.nodes):
+        return f"{text} with int64 sizes"
     if not all(tensor.is_static for tensor in types):
         return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
+    is_elementwise = len(calls) == 1 and (spec := registry().get(calls[0].name)) and spec.elementwise
+    if is_elementwise and any(program.nodes[arg].kind is Kind.CONST for arg in calls[0].args):
+        return f"{text} with a constant operand"
     # Where nothing else is particular, it is the shape.
     return (
         f"{text} of shape {data[0].shape}"
@@ -133,6 +146,8 @@ def complaint(failure: Failure) -> str:
         message, explained = message.partition(" is false")[0].partition(" : ")[0], None
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
     gist = _LONG_OPERATOR.sub(r"Op(\1)", gist)
+    gist = re.sub(r"\?\d{9,}\?|0x[\da-f]{9,}", "?", gist)  # addresses
+    gist = re.sub(r" with the following errors(?=:)|(?<=[a-z])! .*", "", gist)
     gist = re.sub(r"(?<=[a-z)'])(?<! vs)\.( .*|$)| is false$", "", gist)
     if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
         gist = f"{error.type}: {gist.removeprefix(f'{error.type}: ') or error.python[0].code}"

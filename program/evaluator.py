@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ class Evaluation:
     result: Any = None  # estimates in tuples; None if evaluation could not finish
     values: dict[int, Any] = field(default_factory=dict)  # the first value that each node took
     undefined: set[str] = field(default_factory=set)  # operators with a call that has no defined result
+    reasons: set[str] = field(default_factory=set)  # what their references object to, less any numbers
     foreign: set[str] = field(default_factory=set)  # operators with a call that we have no reference for
 
     @property
@@ -205,8 +207,9 @@ class Evaluator:
         else:
             try:
                 return estimate_call(spec, operands, node.attrs, self.caution)
-            except Undefined:
+            except Undefined as reason:
                 self.evaluation.undefined.add(node.name)
+                self.evaluation.reasons.add(re.sub(r"[\d(),\s-]+", " ", f"{node.name} {reason}"))
         return _unknown(placeholder(node.type))
 
 

@@ -15,6 +15,7 @@ from minimizer.reductions import DETAILS, GRAPH
 from minimizer.subject import Subject
 from program.case import Case, Config, Step
 from program.choices import Choices
+from program.editing import Editor
 from program.evaluator import evaluate, plain
 from program.ir import Kind, Node, Program
 from program.script import Script
@@ -153,3 +154,19 @@ def test_an_if_keeps_its_flag_and_branches_that_take_the_same_arguments():
     assert not misfits("bool", 2)
     assert misfits("float32", 2) == {"a condition that is no flag"}
     assert misfits("bool") == {"functions that take different arguments"}
+
+
+def test_a_call_whose_result_is_left_open_keeps_well_formed_operands():
+    name = "vision.non_max_suppression"
+    editor = Editor(draw_program(Choices.seeded(0), Vocabulary((name,), max_calls=1)))
+    editor.result = index = editor.case.program.calls[-1]
+    boxes = editor.nodes[editor.nodes[index].args[0]].type
+    attrs = editor.nodes[index].attrs | {"return_indices": False, "invalid_to_bottom": False}
+    editor.change(index, attrs=attrs, type=boxes)
+    case = replace(editor.finish(), configs=(Config(),))
+    assert evaluate(case).undefined == {name}
+
+    program = reduced(case, lambda case: name in case.program.operators)[0].program
+    boxes, _, indices, *_ = (program.nodes[arg].type for arg in program.nodes[program.calls[0]].args)
+    assert boxes.shape[2] >= 5
+    assert (indices.dtype, indices.shape) == ("int32", boxes.shape[:2])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from generators.language.terms import Terms
 from harness.outcome import Outcome, Status
 from minimizer import wording
 from oracles.signature import sign
@@ -22,6 +23,14 @@ OPERATOR = (
         (f"InternalError: unknown intrinsic {OPERATOR}", "unknown intrinsic Op(tirx.acosh)"),
         ("InternalError: Check failed: (is_float(a)) is false: load(a[0], i)", "Check failed: (is_float(a))"),
         ("InternalError: Check failed: (opt) is false: Invalid layout @", "Invalid layout @"),
+        (
+            "InternalError: Domains fn():?94608083988608? and ?94608082138848? differ",
+            "Domains fn():? and ? differ",
+        ),
+        (
+            "InternalError: It failed with the following errors:\nIt does not dominate!\n%3 = add %1",
+            "It failed: It does not dominate",
+        ),
         (
             "ScheduleError: ScheduleError: 'split' failed in 'f'.\nThe IR is:",
             "ScheduleError: 'split' failed in 'f'",
@@ -51,3 +60,16 @@ def test_a_branch_that_reduction_left_is_named_beside_the_calls():
     x, test = builder.input([1]), builder.input(True, "bool")
     branch = Node(Kind.IF, (test, builder.call("exp", x), x), type=builder.editor.nodes[x].type)
     assert wording.subject(builder.case(builder.editor.add(branch)).program) == "exp, with a branch,"
+
+
+def test_a_constant_that_reduction_left_is_named():
+    builder = Builder()
+    quotient = builder.call("divide", builder.input([1]), builder.input(0, constant=True))
+    assert wording.subject(builder.case(quotient).program) == "divide with a constant operand"
+
+
+def test_a_function_in_a_tuple_is_named():
+    terms = Terms((builder := Builder()).editor)
+    x = builder.input([1])
+    case = builder.case(terms.item(terms.pack(terms.function([], x), x), 1))
+    assert wording.subject(case.program) == "a tuple that holds a function"
