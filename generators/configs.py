@@ -15,7 +15,7 @@ from generators.steering import Steering
 from program.case import Case, Config, Schedule
 from program.choices import Choices
 from program.operators.spec import require
-from program.passes import is_legal, missing_lowering, runnable
+from program.passes import is_legal, missing_lowering, passes, runnable
 from program.targets import LLVM, Device
 from program.types import tensors
 
@@ -44,7 +44,9 @@ def with_passes(choices: Choices, case: Case, name: str, aim: Aim) -> Case:
     checked = replace(config, checked=True)
     case = replace(case, configs=(checked if is_legal(checked, case.program) else config,))
     # What a pass makes may be right and still be more than a later stage can take.
-    if choices.chance(0.04) and (whole := with_executor(choices, case, aim)):
+    if choices.chance(passes(case.program.dialect)[name].built_share) and (
+        whole := with_executor(choices, case, aim)
+    ):
         return replace(case, configs=(case.config, whole))
     return case
 

@@ -28,6 +28,7 @@ _TRIES_PER_CALL = 30
 _CONSTRUCT_SHARE = 0.25
 _ANY_SHARE = 0.13
 _SWEPT_CALLS = 5
+_LAST_SHARE = 0.3  # of the swept calls of an operator that has a `draw_last`
 _WORTH_APART = 0.6  # calls that feed each other test fusion and rewrites too
 
 
@@ -149,7 +150,10 @@ class _Module:
             ]
             for _ in range(_TRIES_PER_CALL // 6):
                 with contextlib.suppress(Undefined):
-                    added.append(self._add_call(scope, spec, worth_apart=1))
+                    if spec.draw_last and self.choices.chance(_LAST_SHARE):
+                        added.append(scope.add_last_call(spec))
+                    else:
+                        added.append(self._add_call(scope, spec, worth_apart=1))
                     break
         require(bool(added), "no call was defined")
         self.editor.set_outputs(added)

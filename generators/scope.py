@@ -15,6 +15,7 @@ from generators.motifs.motif import Canvas, Motif
 from generators.sizes import (
     COMMON_DTYPES,
     EMPTY_SHARE,
+    INT64_SHARE,
     MAX_ELEMENTS,
     draw_dimension,
     draw_shape,
@@ -27,9 +28,10 @@ from generators.values import draw_array
 from program.choices import Choices
 from program.editing import Editor
 from program.estimate import QUICK, Estimate, estimate_call, leaves
-from program.ir import Kind, Node
+from program.ir import RELAY, Kind, Node
 from program.operators import registry
-from program.operators.site import MAX_RANK, Operand, Shape
+from program.operators.reductions import INDEX_FAMILY
+from program.operators.site import MAX_RANK, Draft, Operand, Shape
 from program.operators.spec import Operator, Undefined, given, require
 from program.types import FLOATS, TensorType, TupleType, Type, tensors
 
@@ -47,6 +49,7 @@ class Scope(Canvas):
         self.pool: list[int] = []  # tensors, oldest first
         self.params: list[int] = []
         self.has_empties: bool = choices.chance(EMPTY_SHARE)
+        self.has_int64_sizes = self.dialect == RELAY and choices.chance(INT64_SHARE)  # Relax has no others
         self._spec: Operator | None = None  # of the call that is being drawn
         self.steering: Steering | None = None  # if set, the next new operand gets a rare dtype and rank
         self._offered: Operand | None = None  # what that call must take as its first tensor
@@ -67,14 +70,23 @@ class Scope(Canvas):
     def add_call(self, spec: Operator) -> int:
         """Raises `Undefined`, with nothing added, if the drawn call has no defined and stable result."""
         with self.attempt(spec):
-            operands, attrs = spec.draw(self)
-            # Calls mostly leave out what is the default, as people's do.
-            attrs = {
-                name: value
-                for name, value in given(attrs).items()
-                if value != spec.defaults.get(name) or self.choices.chance(0.25)
-            }
-            return self._call(spec, [self._argument(operand) for operand in operands], attrs)
+            return self._call(spec, *self._spelled(spec, spec.draw(self)))
+
+    def add_last_call(self, spec: Operator) -> int:
+        """One from the spec's `draw_last`. Later calls do not get it."""
+        assert spec.draw_last
+        with self.attempt(spec):
+            return self._unoffered(spec, *self._spelled(spec, spec.draw_last(self)))
+
+    def _spelled(self, spec: Operator, draft: Draft) -> tuple[list[int], dict[str, Any]]:
+        """Calls mostly leave out what is the default, as people's do."""
+        operands, attrs = draft
+        attrs = {
+            name: value
+            for name, value in given(attrs).items()
+            if value != spec.defaults.get(name) or self.choices.chance(0.25)
+        }
+        return [self._argument(operand) for operand in operands], attrs
 
     def add_motif(self, motif: Motif) -> list[int]:
         """Its calls. Raises `Undefined`, with nothing added, if the motif gives up."""
@@ -90,6 +102,10 @@ class Scope(Canvas):
         name, (own, attrs) = translated(self, name, (operands, attrs))
         arguments = [self._argument(operand) for operand in own]
         return self._results(self._call(registry()[name], arguments, given(attrs)))
+
+    def output(self, name: str, /, *operands: Operand, **attrs: Any) -> None:
+        arguments = [operand.node for operand in operands]
+        self._motif_calls.append(self._unoffered(registry()[name], arguments, given(attrs)))
 
     def apply(self, name: str, data: Operand) -> Operand:
         self._offered = data
@@ -135,8 +151,13 @@ class Scope(Canvas):
         return index
 
     def add_param(self, value: Estimate, type_: Type | None = None) -> int:
-        self.params.append(self.add(Node(Kind.VAR, type=type_ or TensorType.of(value.array)), value))
+        variable = Node(Kind.VAR, type=type_ or TensorType.of(value.array), int64_sizes=self._draw_int64())
+        self.params.append(self.add(variable, value))
         return self.params[-1]
+
+    def _draw_int64(self) -> tuple[str, ...]:
+        """Faults show where sizes of both dtypes meet."""
+        return ("shape",) * (self.has_int64_sizes and self.choices.chance(0.6))
 
     def recent(self, options: Sequence[int]) -> int:
         """One of the options, mostly a late one, so that calls form chains."""
@@ -279,17 +300,23 @@ class Scope(Canvas):
         )
 
     def _call(self, spec: Operator, args: list[int], attrs: dict[str, Any]) -> int:
-        value = estimate_call(spec, tuple(self.values[arg] for arg in args), attrs, QUICK)
+        require(not (self.has_int64_sizes and spec.family == INDEX_FAMILY), "its dtype is open")
+        index = self._unoffered(spec, args, attrs)
+        value = self.values[index]
         require_comparable(value)
         require(self._takes_empty or all(leaf.array.size for leaf in leaves(value)), "the result is empty")
-        call = Node(Kind.CALL, tuple(args), spec.name, attrs, self._predict(spec, args, attrs, value))
         if not spec.first_field_only:
-            return self.add(call, value)
-        index = self.editor.add(call)
-        self.values[index] = value
-        field = Node(Kind.ITEM, (index,), attrs={"index": 0}, type=tensors(call.type)[0])
+            return self.offer(index, value)
+        field = Node(Kind.ITEM, (index,), attrs={"index": 0}, type=tensors(self.editor.nodes[index].type)[0])
         return self.add(field, value[0])
 
-    def _predict(self, spec: Operator, args: list[int], attrs: dict[str, Any], value: Any) -> Type:
+    def _unoffered(self, spec: Operator, args: list[int], attrs: dict[str, Any]) -> int:
+        """A new call that is not in the pool."""
+        operands = tuple(self.values[arg] for arg in args)
+        value = estimate_call(spec, operands, attrs, QUICK)
         types = [tensor for arg in args for tensor in tensors(self.editor.nodes[arg].type)]
-        return predict_type(spec, tuple(self.values[arg] for arg in args), types, attrs, value)
+        type_ = predict_type(spec, operands, types, attrs, value)
+        wide = self._draw_int64() if attrs.get("shape") else ()
+        index = self.editor.add(Node(Kind.CALL, tuple(args), spec.name, attrs, type_, int64_sizes=wide))
+        self.values[index] = value
+        return index

@@ -15,6 +15,7 @@ from program.operators.spec import require
 MAX_ELEMENTS = 6000
 COMMON_DTYPES = {"float32": 6, "int32": 2, "float16": 2, "float64": 2}  # the others have weight 1
 EMPTY_SHARE = 0.04  # of programs that may hold empty tensors
+INT64_SHARE = 0.04  # of programs whose sizes are int64, as an importer's often are
 _NEW_ELEMENTS = 400
 # A compiler may multiply two constants first, so the square of a value must still fit its dtype.
 _LARGEST = {"float16": 250, "bfloat16": 1e9, "float32": 1e9, "float64": 1e12}

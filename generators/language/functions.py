@@ -163,7 +163,7 @@ CONSTRUCTS = [
     Construct(_tuple_parameter, ()),
     Construct(_unused_function, ("RemoveUnusedFunctions",)),
     Construct(_closure, _CLOSURES, weight=3),
-    Construct(_returned_closure, _CLOSURES),
+    Construct(_returned_closure, _CLOSURES, weight=3),
     Construct(_chosen_function, ("EtaExpand", *_CLOSURES)),
     Construct(_higher_order, ("Defunctionalization", *_CLOSURES), weight=2),
     Construct(_global_as_value, ("EtaExpand", "Defunctionalization")),

@@ -6,18 +6,23 @@ import numpy as np
 
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import (
+    ACTIVATIONS,
     ELEMENTWISE,
+    WITH_AXES,
     chain,
     coefficient,
     either_way,
+    follow,
     known,
     near_miss,
     partner,
     seldom_shared,
     small,
     with_constant,
+    with_partner,
 )
 from generators.values import draw_array
+from program.operators.repeating import draw_wider
 from program.operators.site import Operand, Shape
 from program.types import FLOATS, NUMBERS, SIGNED, is_float
 
@@ -32,6 +37,8 @@ _BROADCASTING = (
     "less",
     "greater_equal",
 )
+# Their kernels compute with sizes and positions.
+_READING_SIZES = ("mean", "cumsum", "take", "gather", "trilu", "argsort", "topk", "reverse", "tile", "nn.pad")
 
 
 def _filled(canvas: Canvas, data: Operand, shape: Shape, value: float) -> Operand:
@@ -130,6 +137,21 @@ def _constant_divisor(canvas: Canvas) -> None:
     chain(canvas, quotient, (with_constant("add", "multiply"),), 0, 1)
 
 
+def _expanded(canvas: Canvas) -> None:
+    """An importer broadcasts an operand, often to the shape that it has, with sizes that are int64."""
+    canvas.has_int64_sizes = True
+    choices, data = canvas.choices, chain(canvas, small(canvas, rank=WITH_AXES), ELEMENTWISE, 0, 1)
+    shape = data.shape if choices.chance(0.5) else draw_wider(canvas, data.shape)
+    data = canvas.call("broadcast_to", data, shape=shape)
+    data = chain(canvas, data, (with_partner("add", "subtract", "maximum"),), 0, 1)
+    if choices.chance(0.4):  # a second user, whose type must agree on the sizes
+        follow(canvas, data, ACTIVATIONS)
+    if choices.chance(0.6):
+        canvas.output(choices.pick(("argmax", "argmin")), data, axis=(canvas.axis(data.rank),))
+    else:
+        follow(canvas, data, _READING_SIZES)
+
+
 MOTIFS = [
     Motif(_identity, ("SimplifyExpr",), weight=2),
     Motif(_filled_operand, ("SimplifyExpr",)),
@@ -138,4 +160,5 @@ MOTIFS = [
     Motif(_binomial, ("SimplifyExpr",)),
     Motif(_inverse_root, ("SimplifyExpr",)),
     Motif(_constant_divisor, ("DivToMul",)),
+    Motif(_expanded, ("SimplifyExpr", "FuseOps")),
 ]

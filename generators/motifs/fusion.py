@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from generators.motifs.layers import CONV2D, DENSE, add_layer, bias_add, draw_features, per_channel
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import ACTIVATIONS, ELEMENTWISE, WITH_AXES, chain, follow, seldom_shared, small
+from generators.motifs.parts import (
+    ACTIVATIONS,
+    ELEMENTWISE,
+    WITH_AXES,
+    chain,
+    follow,
+    fresh,
+    seldom_shared,
+    small,
+)
 from program.operators.site import Operand
 
 _INJECTIVE = ("transpose", "reshape", "strided_slice", "expand_dims", "reverse", "repeat", "nn.pad", "take")
@@ -21,6 +30,12 @@ def _reduce(canvas: Canvas, data: Operand) -> Operand:
     return canvas.call(canvas.choices.pick(_REDUCTIONS), data, axis=axis, keepdims=True)
 
 
+def _with_leading_axis(canvas: Canvas, data: Operand) -> Operand:
+    if canvas.choices.chance(0.6):
+        return canvas.call("expand_dims", data, axis=0)
+    return canvas.call("reshape", data, newshape=(1, *data.shape))
+
+
 def _diamond(canvas: Canvas) -> None:
     """Two paths that meet again. One may hold a call that cannot be fused or offloaded with the others."""
     if canvas.choices.chance(0.35):
@@ -31,6 +46,14 @@ def _diamond(canvas: Canvas) -> None:
         left = chain(canvas, top, ELEMENTWISE, 0, 2)
         right = chain(canvas, top, (*ACTIVATIONS, _reduce, _reduce, "nn.softmax", "reverse", "sort"), 1, 2)
         top = _join(canvas, left, right)
+
+
+def _layer_into_diamond(canvas: Canvas) -> None:
+    """A layer joins one path, and the other changes the shape. Its schedule then gets the whole kernel."""
+    layer = add_layer(canvas, *draw_features(canvas, canvas.choices.pick((CONV2D, DENSE, DENSE))))
+    top = follow(canvas, fresh(canvas, (layer.dtype,), layer.shape), ACTIVATIONS)
+    other = follow(canvas, top, (_with_leading_axis, _with_leading_axis, "broadcast_to", _reduce))
+    _join(canvas, other, _join(canvas, top, layer))
 
 
 def _through_tuples(canvas: Canvas) -> None:
@@ -80,6 +103,7 @@ def _layer_bias_activation(canvas: Canvas) -> None:
 
 MOTIFS = [
     Motif(_diamond, ("FuseOps", *_PARTITIONING), weight=2),
+    Motif(_layer_into_diamond, ("FuseOps",), weight=2),
     Motif(_through_tuples, ("FuseOps", *_PARTITIONING)),
     Motif(_moved_and_reduced, ("FuseOps",)),
     Motif(_long_chain, ("FuseOps",)),

@@ -19,6 +19,7 @@ class Canvas(Site):
     """
 
     dialect: str
+    has_int64_sizes: bool  # once set, new inputs and `shape` attributes mostly have them; see `Node`
 
     @abstractmethod
     def input(self, array: np.ndarray) -> Operand:
@@ -31,6 +32,10 @@ class Canvas(Site):
     @abstractmethod
     def fields(self, name: str, /, *operands: Operand | list[Operand], **attrs: Any) -> list[Operand]:
         """Add exactly this call, which gives a tuple."""
+
+    @abstractmethod
+    def output(self, name: str, /, *operands: Operand, **attrs: Any) -> None:
+        """Add exactly this call, for nothing to use. So its values or its dtype may be open."""
 
     @abstractmethod
     def apply(self, name: str, data: Operand) -> Operand:

@@ -9,6 +9,7 @@ import numpy as np
 from generators.motifs.layers import CONV2D, Layer, add_layer, draw_channels, draw_features
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import fresh, known, near_miss, seldom_shared
+from program.operators.pooling import require_no_late_window
 from program.operators.site import Operand
 from program.operators.windows import draw_padding, draw_steps, draw_window
 from program.types import FLOATS, INTEGERS, NUMBERS
@@ -35,17 +36,15 @@ def _pool(canvas: Canvas, kind: str, data: Operand, layout: str, **attrs: bool) 
     room = tuple(size for size, letter in zip(data.shape, layout, strict=True) if letter not in "NC")
     dilation = draw_steps(choices, len(room), 0.1)
     window = draw_window(choices, room, dilation)
-    canvas.call(
-        f"nn.{kind}_pool{len(room)}d",
-        data,
-        pool_size=window,
-        strides=draw_steps(choices, len(room), 0.5),
-        dilation=dilation,
-        padding=draw_padding(choices, tuple(size // 2 for size in window)),
-        layout=layout,
-        ceil_mode=choices.chance(0.3),
-        **attrs,
-    )
+    geometry = {
+        "pool_size": window,
+        "strides": draw_steps(choices, len(room), 0.5),
+        "dilation": dilation,
+        "padding": draw_padding(choices, tuple(size // 2 for size in window)),
+        "ceil_mode": choices.chance(0.3),
+    }
+    require_no_late_window(room, *geometry.values())
+    canvas.call(f"nn.{kind}_pool{len(room)}d", data, layout=layout, **geometry, **attrs)
 
 
 def _padded_convolution(canvas: Canvas) -> None:

@@ -63,12 +63,10 @@ def _parallel_matmuls(canvas: Canvas) -> None:
     choices, data = canvas.choices, _rows(canvas)
     has_bias, batch = choices.chance(0.6), _batch(canvas, data)
     activation = choices.pick(_ACTIVATIONS) if choices.chance(0.5) else None
+    are_vectors = near_miss(canvas)
     for _ in range(choices.integer(2, 3)):
-        shape = (
-            *(_batch(canvas, data) if near_miss(canvas) else batch),
-            data.shape[-1],
-            draw_channels(canvas),
-        )
+        own_batch = _batch(canvas, data) if near_miss(canvas) else batch
+        shape = data.shape[-1:] if are_vectors else (*own_batch, data.shape[-1], draw_channels(canvas))
         branch = _product(canvas, data, _weight(canvas, shape, data))
         if has_bias != near_miss(canvas):
             sizes = canvas.broadcastable(branch.shape) if choices.chance(0.3) else branch.shape[-1:]

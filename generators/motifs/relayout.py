@@ -114,6 +114,17 @@ def _summarize(layout: str, canvas: Canvas, data: Operand) -> Operand:
     return canvas.call(canvas.choices.pick(("max", "mean", "sum")), data, axis=axes, keepdims=True)
 
 
+def _squeezed(canvas: Canvas) -> None:
+    """A layer leaves one channel or one row, and that axis goes, although the new layout may split it."""
+    data, layout = draw_features(canvas, CONV2D)
+    layer = draw_layer(canvas, data, layout, grouped=0)
+    if canvas.choices.chance(0.5):
+        data = replace(layer, channels=1).on(canvas, data)
+    else:
+        data = _summarize(layout, canvas, layer.on(canvas, data))
+    chain(canvas, canvas.apply("squeeze", data), _WITH_RULES, 0, 1)
+
+
 def _after_other_layer(canvas: Canvas) -> None:
     """Dense weights get packed, and the other convolutions have layout rules of their own."""
     rank = canvas.choices.pick((DENSE, DENSE, 3, CONV2D))
@@ -129,5 +140,6 @@ MOTIFS = [
     Motif(_after_convolution, _LAYOUT_PASSES, weight=6),
     Motif(_between_convolutions, _LAYOUT_PASSES, weight=2),
     Motif(_joined_convolutions, _LAYOUT_PASSES, weight=2),
+    Motif(_squeezed, _LAYOUT_PASSES),
     Motif(_after_other_layer, _LAYOUT_PASSES),
 ]

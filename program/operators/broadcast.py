@@ -62,6 +62,13 @@ def _draw_division(site: Site) -> Draft:
     return [first, _partner(site, first, low=least)], {}
 
 
+def _draw_by_zero(site: Site) -> Draft:
+    """A scale of zero makes floats infinite, which is no reason to refuse the program."""
+    first = site.tensor(FLOATS)
+    shape = site.broadcastable(first.shape) if site.choices.chance(0.2) else ()
+    return [first, site.constant(np.zeros(shape, first.dtype))], {}
+
+
 def _draw_power(site: Site) -> Draft:
     if site.choices.chance(0.55):
         base = site.tensor(low=-5, high=5) if site.choices.chance(0.5) else site.tensor()
@@ -173,7 +180,7 @@ SPECS = [
     _binary("add", np.add, NUMBERS, rounding=1, weight=3),
     _binary("subtract", np.subtract, NUMBERS, _draw_subtract, rounding=1),
     _binary("multiply", np.multiply, NUMBERS, rounding=1, weight=3),
-    _binary("divide", _divide, NUMBERS, **_DIVISION),
+    _binary("divide", _divide, NUMBERS, **_DIVISION, draw_last=_draw_by_zero),
     _binary("floor_divide", _floor_divide, NUMBERS, **_DIVISION),
     _binary("trunc_divide", _trunc_divide, NUMBERS, **_DIVISION),
     _remainder("mod", _trunc_divide, family="mod"),

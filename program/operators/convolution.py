@@ -192,6 +192,8 @@ def _draw_transposed(rank: int, site: Site) -> Draft:
     layout, kernel_layout = channel_first(rank), canonical_kernel
     if rank == 2 and choices.chance(0.2):
         layout, kernel_layout = "NHWC", choices.pick(("HWOI", "HWIO", "IOHW", "OHWI"))
+    elif rank == 2 and choices.chance(0.25):
+        kernel_layout = choices.pick(("OIHW", "OIHW", "HWOI", "OIWH"))
     inputs = data.shape[layout.index("C")]
     groups, channels = _draw_channels(site, inputs, grouped=rank < 3)
     window, strides = draw_window(choices, (4,) * rank, (1,) * rank), draw_steps(choices, rank, 0.6)

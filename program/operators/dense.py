@@ -80,7 +80,7 @@ def _matmul(
 def _dense(
     x: np.ndarray, weight: np.ndarray, *, units: int | None = None, out_dtype: str = "", dtypes: Sequence[str]
 ) -> np.ndarray:
-    return _matmul(x, weight, units=units, out_dtype=out_dtype, transpose_b=True, dtypes=dtypes)
+    return _matmul(x[None], weight, units=units, out_dtype=out_dtype, transpose_b=True, dtypes=dtypes)[0]
 
 
 def _batch_matmul(
@@ -113,6 +113,10 @@ def _draw_rows(site: Site) -> Operand:
     return site.tensor(rank=range(3, 5) if site.choices.chance(0.1) else 2)
 
 
+def _draw_dense(site: Site) -> Draft:
+    return _draw_product(site, site.tensor(rank=1) if site.choices.chance(0.1) else _draw_rows(site), ())
+
+
 def _draw_matmul(site: Site) -> Draft:
     # The Python API turns the fourth combination into `nn.dense`.
     first, second = site.choices.pick(((False, False), (True, False), (True, True)))
@@ -131,7 +135,7 @@ def _draw_batch_matmul(site: Site) -> Draft:
 SPECS = [
     Operator(name, reference, draw, NUMBERS, rounding=1, terms=_inner_size, weight=2, empty=True)
     for name, reference, draw in (
-        ("nn.dense", _dense, lambda site: _draw_product(site, _draw_rows(site), ())),
+        ("nn.dense", _dense, _draw_dense),
         ("nn.matmul", _matmul, _draw_matmul),
         ("nn.batch_matmul", _batch_matmul, _draw_batch_matmul),
     )

@@ -57,6 +57,7 @@ def _avg_pool_grad(
 ) -> np.ndarray:
     """An average is linear on each axis, so pooling the identity gives the matrix to transpose."""
     gradient, x = _channels_first(gradient, x, layout, out_layout, dilation, dtypes)
+    pooling.require_no_late_window(x.shape[2:], pool_size, strides, (1, 1), padding, ceil_mode)
     settings = {"ceil_mode": ceil_mode, "count_include_pad": count_include_pad, "dtypes": dtypes}
     rows, columns = (
         _AVERAGE(np.eye(size)[None], pool_size=(window,), strides=(stride,), padding=widths, **settings)[0]
@@ -81,6 +82,7 @@ def _max_pool_grad(
     dtypes: Sequence[str],
 ) -> np.ndarray:
     gradient, x = _channels_first(gradient, x, layout, out_layout, dilation, dtypes)
+    pooling.require_no_late_window(x.shape[2:], pool_size, strides, (1, 1), padding, ceil_mode)
 
     def winners(tiebreak: np.ndarray) -> np.ndarray:
         """Pooling the elements' ranks says which element each window takes."""

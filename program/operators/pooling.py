@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,22 @@ def _pooled_axes(x: np.ndarray, rank: int, layout: str, out_layout: str) -> Shap
     return spatial_axes(x.shape, layout, rank)
 
 
+def overhangs(
+    sizes: Sequence[int], window: Shape, strides: Shape, dilation: Shape, padding: Shape, ceil_mode: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """By axis, how far the last window reaches past the padding, and whether it starts past the data."""
+    widths = margins(padding, len(sizes))
+    slack = np.subtract(padded_shape(tuple(sizes), widths), extents(window, dilation))
+    require(slack >= 0, "the window is larger than the padded data")
+    overhang = -slack % strides * bool(ceil_mode)
+    return overhang, (overhang > 0) & (slack + overhang >= np.add(sizes, [before for before, _ in widths]))
+
+
+def require_no_late_window(sizes: Sequence[int], *geometry: Any) -> None:
+    """TVM 0.19 keeps such a window, which holds no element, and so gives the call another type."""
+    require(~overhangs(sizes, *geometry)[1], "a window lies wholly in the padding")
+
+
 class _Pool:
     """The windows of one call."""
 
@@ -51,10 +68,8 @@ class _Pool:
         self.axes, self.last, self.geometry = axes, tuple(range(-rank, 0)), (size, strides, dilation)
         self.x = np.moveaxis(x, axes, self.last)
         widths = margins(padding, rank)
-        slack = np.subtract(padded_shape(self.x.shape[-rank:], widths), extents(size, dilation))
-        require(slack >= 0, "the window is larger than the padded data")
-        # With `ceil_mode`, the last window may reach past the padding.
-        overhang = -slack % strides * bool(ceil_mode)
+        overhang, is_late = overhangs(self.x.shape[-rank:], size, strides, dilation, padding, ceil_mode)
+        overhang = overhang * ~is_late  # PyTorch, ONNX and Relax drop such a window
         self.overhangs = bool(overhang.any())
         self.widths: Margins = [(a, b + extra) for (a, b), extra in zip(widths, overhang, strict=True)]
         self.counts = self._windows(np.ones(self.x.shape[-rank:], int), 0).sum(self.last)
@@ -117,19 +132,21 @@ def _draw_layouts(site: Site, layout: str) -> dict[str, str]:
     return {"layout": layout, "out_layout": layout if site.choices.chance(0.1) else ""}
 
 
-def _draw_windowed(rank: int, average: bool, site: Site) -> Draft:
+def _draw_windowed(rank: int, average: bool, site: Site, is_last: bool = False) -> Draft:
     choices, (data, layout) = site.choices, draw_image(site, rank)
     sizes = tuple(data.shape[axis] for axis in spatial_axes(data.shape, layout, rank))
     dilation = draw_steps(choices, rank, 0.25)
     window = draw_window(choices, tuple(size + choices.chance(0.3) for size in sizes), dilation)
-    attrs = {
+    geometry: dict[str, Any] = {
         "pool_size": window,
         "strides": draw_steps(choices, rank, 0.6),
         "dilation": dilation,
         "padding": draw_padding(choices, tuple(size - 1 for size in window)),
-        **_draw_layouts(site, layout),
-        "ceil_mode": choices.chance(0.35),
+        "ceil_mode": is_last or choices.chance(0.35),
     }
+    if not is_last:
+        require_no_late_window(sizes, *geometry.values())
+    attrs = geometry | _draw_layouts(site, layout)
     return [data], attrs | ({"count_include_pad": choices.chance(0.4)} if average else {})
 
 
@@ -206,6 +223,7 @@ def _specs(kind: str) -> Iterator[Operator]:
             f"nn.{kind}_pool{rank}d",
             _windowed_references(rank)[average],
             partial(_draw_windowed, rank, average),
+            draw_last=partial(_draw_windowed, rank, average, is_last=True),
             family=f"nn.{kind}_pool",
             terms=_window_terms,
             weight=2,

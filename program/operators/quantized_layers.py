@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from program.operators import registry
-from program.operators.layouts import draw_layout, reorder
+from program.operators.layouts import draw_layout, reorder, spatial_axes
+from program.operators.pooling import require_no_late_window
 from program.operators.quantized_levels import (
     BYTES,
     Grid,
@@ -205,6 +206,8 @@ def _avg_pool2d(
     out_layout: str = "",
     dtypes: Sequence[str],
 ) -> Levels:
+    sizes = [x.shape[axis] for axis in spatial_axes(x.shape, layout, 2)]
+    require_no_late_window(sizes, pool_size, strides, dilation, padding, ceil_mode)
     averages = registry()["nn.avg_pool2d"].reference(
         real(x, scale, zero_point),
         pool_size=pool_size,

@@ -78,6 +78,8 @@ class Operator:
     # Operators that TVM builds from the same code share a family, so that their faults count once.
     family: str = ""
     weight: int = 1  # how often it is drawn
+    # Draws a valid call that nothing may use, since its result is infinite or TVM 0.19 mistypes it.
+    draw_last: Callable[[Site], Draft] | None = None
     elementwise: bool = False  # each element comes from the operands' broadcast elements alone
     dynamic: bool = False  # the result has dimensions that are `Any`
     # (the result's shape, attrs) -> which of them, where it is not all.

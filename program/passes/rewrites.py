@@ -99,6 +99,7 @@ PASSES = [
         context=_draw_depth,
         refuses=WITHOUT_PATTERN,
         adds=REWRITES | Trait.FUSED,
+        built_share=0.5,  # a kernel that no schedule takes shows only when it is lowered
     ),
     Pass(
         "DefuseOps",

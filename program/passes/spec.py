@@ -56,6 +56,7 @@ class Pass:
     brings: Mapping[Trait, Trait] = field(default_factory=dict)  # added if any of the key was there
     prepared_by: tuple[str, ...] = ()  # any of these steps gives it something to do
     followed_by: tuple[str, ...] = ()  # in a build, these have work to do on the calls that it makes
+    built_share: float = 0.04  # of the cases aimed at it, whose result an executor gets too
 
     @property
     def tvm_names(self) -> tuple[str, ...]:

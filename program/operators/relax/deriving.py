@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from program.discovery import listed_in
@@ -75,8 +75,8 @@ def adapted(
         call.__signature__ = inspect.Signature(own + [dtypes] * (not wants_dtypes))  # type: ignore[attr-defined]
         return call
 
-    def draw(site: Site) -> Draft:
-        operands, attrs = base.draw(site)
+    def draw(site: Site, original: Callable[[Site], Draft] = base.draw) -> Draft:
+        operands, attrs = original(site)
         kept = {key: value for key, value in given(attrs).items() if key not in undrawn}
         assert translate
         return translate(site, *operands, **base.defaults | kept)
@@ -85,6 +85,7 @@ def adapted(
     fields |= {key: through(fields[key]) for key in _LIKE_REFERENCE if callable(fields[key])}
     family = base.family and PREFIX + base.family
     fields |= {"name": PREFIX + name, "draw": draw, "spell": None, "family": family, "any_operands": "data"}
+    fields["draw_last"] = base.draw_last and translate and partial(draw, original=base.draw_last)
     return Derived(**fields | facts, origin=origin, translate=translate)
 
 
