@@ -117,7 +117,8 @@ def _data_dtypes(program: Program, call: Node) -> list[str]:
     operands = [tensor.dtype for tensor in _operands(program, call)]
     main = operands[_data_position(call) :][:1]
     results = [tensor.dtype for tensor in tensors(call.type)]
-    usual = ("int32", "bool", *["int64"] * call.name.startswith(PREFIX))  # of indices and tests
+    has_wide_indices = call.name.startswith(PREFIX) or any(node.int64_sizes for node in program.nodes)
+    usual = ("int32", "bool", *["int64"] * has_wide_indices)  # of indices and tests
     return main + [d for d in (*operands, *results) if d not in usual or call.name in _CASTS]
 
 
