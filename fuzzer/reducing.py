@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from fuzzer.detours import Detour, matching
 from fuzzer.finding import Finding
 from fuzzer.rechecking import is_regression
-from generators.cases import Aim
+from generators.aim import Aim
 from harness.client import OutOfTime, Worker
 from harness.self_test import simplest_case
 from minimizer.absorbing import expanded, without_steps
@@ -25,6 +25,7 @@ from oracles.trigger import ANY_OPERATOR, Trigger
 from oracles.verdict import Failure
 from program import devices
 from program.case import Case
+from program.ir import Kind
 from program.serial import storable
 
 _LONGEST_REDUCTION = 60.0
@@ -125,7 +126,7 @@ def _root_of(worker: Worker, investigation: Investigation) -> Investigation:
     case, signature, examiner = investigation.case, investigation.signature, investigation.examiner
     if signature.kind == FailureKind.HANG or case.config.ill_typed:
         return investigation
-    written = without_steps(case, examiner) if case.config.executor else case
+    written = without_steps(case, examiner)
     if not signature.names_cause:  # or else it is one finding anyway, by its signature
         written = expanded(written, examiner)
     if written is case or (failure := examiner.failure(written)) is None:
@@ -194,9 +195,14 @@ def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
     case, failure = _on_llvm(case, failure, examiner)
     examiner.signature = failure.signature
     bare = without_steps(case, examiner)
-    if bare is not case and (again := examiner.failure(bare)):
+    # A program in continuation-passing style is much harder to cut down than the one that it came from.
+    if bare is not case and _functions(bare) <= _functions(case) and (again := examiner.failure(bare)):
         return Investigation(bare, again, examiner)
     return Investigation(case, failure, examiner)
+
+
+def _functions(case: Case) -> int:
+    return sum(node.kind is Kind.FUNCTION for node in case.program.nodes)
 
 
 def _on_llvm(case: Case, failure: Failure, examiner: Examiner) -> tuple[Case, Failure]:

@@ -54,7 +54,11 @@ def active_passes(outcome: Outcome) -> list[str]:
 
 
 def failing_pass(outcome: Outcome) -> str | None:
-    return next((name for name in reversed(outcome.running_passes) if name not in _BYSTANDERS), None)
+    """The innermost that was running. Where only the type checker was, the one whose work it checked."""
+    names = outcome.running_passes[::-1]
+    if names[:1] == ["InferType"]:
+        names += [name for name, changed in outcome.passes[::-1] if changed]
+    return next((name for name in names if name not in _BYSTANDERS), None)
 
 
 def typed_twice(case: Case) -> Case:

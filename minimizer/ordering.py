@@ -86,7 +86,7 @@ def _config_complexity(config: Config) -> tuple[int, ...]:
         len(config.steps),
         sum(step.name != "InferType" for step in config.steps),  # most other passes run it too
         config.sequential + config.targeted + config.exported + config.twice + config.checked,
-        sum(step.source.count("=") + step.source.count("(") for step in config.steps),
+        sum(step.source.count(mark) for step in config.steps for mark in "=(,"),
         len(config.bound),
         len(traits(config.target)),
         len(config.target),

@@ -10,6 +10,7 @@ from fuzzer.reducing import Reduced, Suspect, reduce
 from generators.aim import Aim
 from harness.client import Worker, WorkerSettings
 from harness.outcome import Outcome, Status
+from minimizer.culprit import failing_pass
 from minimizer.examiner import Examiner
 from oracles.cause import Cause
 from oracles.duplicates import explains
@@ -236,3 +237,21 @@ def test_the_dtypes_that_one_source_file_refuses_are_one_missing_feature():
 def test_a_lost_type_is_one_fault_whichever_user_notices(complaint):
     log = f'Traceback (most recent call last):\n  File "<repro>", line 1, in <module>\n{complaint}\n'
     assert sign(Outcome(Status.ERROR, "compile", log)).check == "a value has lost its type"
+
+
+def test_a_pass_that_only_runs_a_failing_kernel_is_not_blamed(worker):
+    builder = Builder()
+    folded = builder.call("sort", builder.input([2, 1], "uint32", constant=True))
+    # Without the pass, this call fails first.
+    other = builder.call("sign", builder.input([1], "uint32"))
+    step = Step("FoldScaleAxis", "relay.transform.FoldScaleAxis()")
+    report = reduced(worker, builder.case(other, folded, config=Config(None, 3, steps=(step,))))
+    assert (report.culprit, report.operators) == (None, ("sort",))
+
+
+def test_the_type_checker_blames_the_last_pass_that_changed_the_module():
+    ended = [("FuseOps", True), ("LambdaLift", True), ("InferType", True), ("DeadCodeElimination", False)]
+    trace = [event for name, changed in ended for event in ((name, None), (name, changed))]
+    checking = Outcome(Status.ERROR, passes=(*trace, ("LabelOps", None), ("InferType", None)))
+    assert failing_pass(checking) == "LambdaLift"
+    assert failing_pass(replace(checking, passes=(*trace, ("LowerTE", None)))) is None

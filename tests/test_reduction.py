@@ -12,6 +12,7 @@ from generators.programs import Vocabulary, draw_program
 from minimizer.driver import Driver
 from minimizer.ordering import complexity
 from minimizer.reductions import DETAILS, GRAPH
+from minimizer.reductions.config import drop_absent_operators
 from minimizer.subject import Subject
 from program.case import Case, Config, Step
 from program.choices import Choices
@@ -170,3 +171,14 @@ def test_a_call_whose_result_is_left_open_keeps_well_formed_operands():
     boxes, _, indices, *_ = (program.nodes[arg].type for arg in program.nodes[program.calls[0]].args)
     assert boxes.shape[2] >= 5
     assert (indices.dtype, indices.shape) == ("int32", boxes.shape[:2])
+
+
+@pytest.mark.parametrize(
+    ("listed", "kept"),
+    [('["abs", "exp", "toy"]', '["exp", "toy"]'), ('{"nn.conv2d": ["NHWC"], "exp": [1]}', '{"exp": [1]}')],
+)
+def test_a_step_names_only_the_operators_that_are_left(listed, kept):
+    case = chain([1], "float32", "exp", config=Config(steps=(Step("ConvertLayout", f"convert({listed})"),)))
+    (smaller,) = drop_absent_operators(Subject(case))
+    assert smaller.config.steps[0].source == f"convert({kept})"
+    assert complexity(smaller) < complexity(case)

@@ -37,6 +37,7 @@ GRAPH = (
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),
+    Reduction(config.drop_absent_operators, changes_types=False),
     Reduction(patterns.loosen, changes_types=False),
     Reduction(devices.plainer_moves, changes_types=False),
     Reduction(attributes.plainer_sizes),

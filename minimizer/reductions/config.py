@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
@@ -11,6 +12,7 @@ from program.case import Case
 from program.dialect import dialect_of
 from program.editing import Editor
 from program.gradients import HIGHER_ORDER
+from program.operators import registry
 from program.passes import passes
 
 
@@ -58,6 +60,27 @@ def drop_options(subject: Subject) -> Iterator[Case]:
                     f"{ast.unparse(call.func)}({', '.join(each for each in parts if each not in dropped)})"
                 )
                 yield subject.case.with_step_source(place, source)
+
+
+def drop_absent_operators(subject: Subject) -> Iterator[Case]:
+    """A step's lists and tables of operators keep only those that the program has."""
+
+    def is_absent(name: ast.expr | None) -> bool:
+        return isinstance(name, ast.Constant) and name.value in absent
+
+    absent = registry().keys() - subject.program.operators
+    for place, step in enumerate(subject.case.config.steps):
+        for node in ast.walk(ast.parse(step.source)) if step.name in passes(subject.program.dialect) else ():
+            text = partial(ast.get_source_segment, step.source)
+            if isinstance(node, ast.List) and any(map(is_absent, node.elts)):
+                kept = f"[{', '.join(f'{text(name)}' for name in node.elts if not is_absent(name))}]"
+            elif isinstance(node, ast.Dict) and any(map(is_absent, node.keys)):
+                rows = zip(node.keys, node.values, strict=True)
+                entries = (f"{text(key)}: {text(value)}" for key, value in rows if key and not is_absent(key))
+                kept = f"{{{', '.join(entries)}}}"
+            else:
+                continue
+            yield subject.case.with_step_source(place, step.source.replace(f"{text(node)}", kept, 1))
 
 
 def _bind_in_place(subject: Subject) -> Editor:

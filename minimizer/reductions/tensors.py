@@ -193,4 +193,5 @@ def _smaller_sizes(size: int) -> list[int]:
 
 
 def _keep(size: int, part: slice, array: np.ndarray) -> np.ndarray:
-    return array[(*(part if each == size else slice(None) for each in array.shape), ...)]
+    index: Any = (*(part if each == size else slice(None) for each in array.shape), ...)
+    return array[index]
