@@ -1,6 +1,5 @@
 """An importer's int64 shape in a broadcast that changes nothing, before argmax."""
 
-import numpy as np
 import tvm
 from tvm import relay
 

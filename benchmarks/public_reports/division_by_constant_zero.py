@@ -1,6 +1,5 @@
 """Softplus with a beta of 0, which is infinite everywhere."""
 
-import numpy as np
 import tvm
 from tvm import relay
 
