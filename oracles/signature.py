@@ -51,6 +51,7 @@ _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false")
+_UNPACKING = re.compile("(too many|not enough)(?= values to unpack)")
 _IN_A_RELATION = "in a type relation"
 _TYPE_IS_LOST = re.compile(r"\bgiven (one is )?(R\.(Any|Object)|relax\.(Any|Object)(Type|StructInfo))\b")
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
@@ -134,7 +135,8 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
         return Signature(FailureKind.ERROR, error.type)
     if not early and _is_in_relation(error.native) and _NULL_CHECK.match(error.message.strip()):
         return Signature(FailureKind.ERROR, f"no type {_IN_A_RELATION}")
-    return Signature(kind, f"{error.type}: {stable_text(error.message)}".strip(), _error_site(error), early)
+    words = _UNPACKING.sub("the wrong number of", stable_text(error.message))  # one assumption about a rank
+    return Signature(kind, f"{error.type}: {words}".strip(), _error_site(error), early)
 
 
 def _diagnosis(complaint: str) -> str:

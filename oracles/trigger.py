@@ -186,10 +186,12 @@ def dataflow(program: Program, bound: tuple[str, ...] = ()) -> nx.DiGraph:
     graph = nx.DiGraph()
     sources: list[set[int]] = []
     constant: list[bool] = []
+    wide: list[bool] = []  # whether sizes of int64 reach it
     for index, node in enumerate(program.nodes):
         is_bound = node.kind is Kind.VAR and node.name in bound
         folds = bool(node.args) and all(constant[arg] for arg in node.args)
         constant.append(node.kind is Kind.CONST or is_bound or folds)
+        wide.append(bool(node.int64_sizes) or any(wide[arg] for arg in node.args))
         feeding = set().union(*(sources[arg] for arg in node.args))
         if node.kind in _PLUMBING or index == program.functions["main"]:
             sources.append(feeding)
@@ -198,6 +200,7 @@ def dataflow(program: Program, bound: tuple[str, ...] = ()) -> nx.DiGraph:
         traits = set(_traits(program, node)) | {
             f"constant {i}" for i, arg in enumerate(node.args) if constant[arg]
         }
+        traits |= {"int64 sizes"} if wide[index] and node.kind is Kind.CALL else set()
         graph.add_node(index, traits=frozenset(traits))
         graph.add_edges_from((source, index) for source in sorted(feeding))
     if program.nodes[program.result].kind is not Kind.CALL:

@@ -15,9 +15,10 @@ from minimizer.examiner import Examiner
 from oracles.cause import Cause
 from oracles.duplicates import explains
 from oracles.signature import Signature, sign
-from oracles.trigger import Trigger
+from oracles.trigger import Trigger, dataflow
 from program.case import OPT_LEVELS, Config, Step
 from program.choices import Choices
+from program.editing import Editor
 from tests.building import Builder, chain
 from tests.campaigns import FAULTY_COS, planted
 
@@ -255,3 +256,18 @@ def test_the_type_checker_blames_the_last_pass_that_changed_the_module():
     checking = Outcome(Status.ERROR, passes=(*trace, ("LabelOps", None), ("InferType", None)))
     assert failing_pass(checking) == "LambdaLift"
     assert failing_pass(replace(checking, passes=(*trace, ("LowerTE", None)))) is None
+
+
+def test_too_many_and_too_few_dimensions_break_one_assumption(worker):
+    cases = (call_on_ones("nn.dense", [shape, (1, 1)], Config()) for shape in [(1,), (1, 1, 1)])
+    low, high = (sign(worker.run(case, case.config)) for case in cases)
+    assert low == high
+
+
+def test_a_fault_that_needs_int64_sizes_is_not_looked_for_without_them():
+    plain = chain([1], "float32", "abs", "argmax")
+    editor = Editor(plain)
+    editor.change(plain.program.params[0], int64_sizes=("shape",))
+    wide = editor.finish()
+    assert Trigger.of(wide, ()).find(dataflow(wide.program))
+    assert not Trigger.of(wide, ()).find(dataflow(plain.program))
