@@ -201,7 +201,7 @@ class _Explorer:
             if not self._mistypes_a_call(case):
                 done.complaint = "\n".join([*script_for(case).module.lines, outcome.log])
             return
-        done.suspect = Suspect(replace(case, other_inputs=()), failure.signature)
+        done.suspect = Suspect(replace(case, other_inputs=()), failure.signature, outcome.seconds)
         done.recognised = [each for each in matched if self.detours[each].covers(failure.signature)]
         if failure.signature.kind == FailureKind.MISMATCH:
             # One wrong result looks like another, so the trigger must lie on the way to it.

@@ -10,7 +10,11 @@ from fuzzer.ledger import Ledger
 from fuzzer.reducing import WAITS_FOR_A_HANG, Suspect
 from oracles.signature import FailureKind
 
-_REDUCING_SHARE = 0.38  # of the time, while failures wait
+# Of the time, while failures wait. A young campaign has yet to learn which of them keep coming, and to try
+# most of the compiler. Later, exploring mostly lengthens the queue.
+_REDUCING_SHARE, _YOUTH = (0.38, 0.7), 600.0
+_SLOW_FAILURE = 1.5  # seconds; reducing one costs as much as ten others
+_MANY_REPEATS = 10
 _HEAD_START = 30.0  # seconds of reducing that need not wait for their share, so first findings come soon
 _SEEDS_SHARE = 0.3
 _HANG_SHARE = 0.2
@@ -33,6 +37,7 @@ class Priorities:
     def __init__(self, ledger: Ledger, deadline: float, timeout: float) -> None:
         self.ledger, self.deadline, self.timeout = ledger, deadline, timeout
         self._length = self.seconds_left
+        self._taken = 0
         self._hangs = 0  # that this run has begun to reduce
 
     @property
@@ -48,23 +53,28 @@ class Priorities:
         pending = self.ledger.pending
         is_urgent = self.seconds_left < max(_LAST_STRETCH * self._length, 30) or len(pending) >= _MOST_PENDING
         is_urgent |= self.ledger.counters.get("seconds reducing", 0) < _HEAD_START
-        if self.seconds_left < _SHORTEST_REDUCTION or (
-            self._share("seconds reducing") > _REDUCING_SHARE and not is_urgent
-        ):
+        has_had_share = self._share("seconds reducing") > _REDUCING_SHARE[self.ledger.seconds > _YOUTH]
+        if self.seconds_left < _SHORTEST_REDUCTION or (has_had_share and not is_urgent):
             return None
         alike = collections.Counter(suspect.signature for suspect in pending.values())
 
-        def order(number: int) -> tuple[int, int]:
-            """Until a failure is reduced nothing steps around it, so those that keep coming go first."""
+        def order(number: int) -> tuple[bool, bool, int, int]:
+            """Until a failure is reduced nothing steps around it, so those that keep coming go first.
+
+            But they keep coming for long, so wrong results have every other turn.
+            """
             signature = pending[number].signature
-            if (repeats := self.ledger.repeats[signature]) > 1:
-                return -repeats, number
-            return _URGENCY.get(signature.kind, alike[signature] < 5), number
+            repeats = self.ledger.repeats[signature]
+            is_slow = pending[number].seconds > _SLOW_FAILURE and repeats < _MANY_REPEATS
+            has_turn = self._taken % 2 == 1 and signature.kind == FailureKind.MISMATCH
+            urgency = -repeats if repeats > 1 else _URGENCY.get(signature.kind, alike[signature] < 5)
+            return is_slow, not has_turn, urgency, number
 
         for number in sorted(pending.keys() - busy, key=order):
             is_hang = pending[number].signature.kind == FailureKind.HANG
             if not is_hang or self._can_afford_hang(jobs):
                 self._hangs += is_hang
+                self._taken += 1
                 return number
         return None
 

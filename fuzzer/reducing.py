@@ -41,6 +41,7 @@ class Suspect:
 
     case: Case
     signature: Signature
+    seconds: float = 0  # that it took to fail
 
 
 @dataclass(frozen=True)
