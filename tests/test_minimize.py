@@ -221,7 +221,9 @@ def test_an_ill_typed_program_that_tvm_lets_through_is_the_scripts_fault(tmp_pat
         dense = relay.nn.dense(relay.var("x", shape=(4, 5)), relay.var("w", shape=(3, 7)))
         lower(tvm.IRModule.from_expr(relay.exp(dense)))
     """
-    script = write(tmp_path, faulty().replace('"tanh"', '"dense"'), source)
+    unequal = "len({int(param.type_annotation.shape[-1]) for param in function.params}) > 1"
+    fault = faulty().replace('holds(function, "tanh")', f'holds(function, "dense") and {unequal}')
+    script = write(tmp_path, fault, source)
     assert_not_tvms_fault(tmp_path, script, "ill-typed", "(4, 5)", "(3, 7)")
 
 

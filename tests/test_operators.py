@@ -87,8 +87,8 @@ def test_defaults_are_those_of_the_python_api(worker, name):
 @every_operator
 def test_reference_agrees_with_tvm(worker, name):
     agreed, config = 0, OWN_CONFIGS.get(name, PLAINEST)
-    for case in single_calls(name, 6):
-        if agreed == 2:
+    for tried, case in enumerate(single_calls(name, 16)):
+        if agreed == 2 or (agreed and tried >= 6):
             break
         outcome = worker.run(case, config)
         reference = Reference(case)

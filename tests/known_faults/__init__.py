@@ -18,15 +18,18 @@ class Call:
     operands: list  # arrays, with tuples flattened
     attrs: dict  # defaults included
     results: list  # arrays, as the reference gives them
+    has_int64_sizes: bool
 
 
 def explanation(case):
     index = case.program.calls[-1]
     node, values = case.program.nodes[index], evaluate(case).values
     operands = leaves(tuple(plain(values[arg]) for arg in node.args))
-    call = Call(
-        node.name, operands, registry()[node.name].defaults | node.attrs, leaves(plain(values[index]))
+    attrs, is_wide = (
+        registry()[node.name].defaults | node.attrs,
+        any(n.int64_sizes for n in case.program.nodes),
     )
+    call = Call(node.name, operands, attrs, leaves(plain(values[index])), is_wide)
     modules = (
         importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}.")
     )

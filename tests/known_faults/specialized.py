@@ -128,4 +128,8 @@ FAULTS = [
         "unique sorts with the runtime, which lacks kernels for these dtypes and says so only when it runs",
         lambda call: call.name == "unique" and call.operands[0].dtype.name not in ("int32", "int64"),
     ),
+    (
+        "`topi.unique` stores the number of elements in an int32 buffer with no cast",
+        lambda call: call.name == "unique" and call.has_int64_sizes,
+    ),
 ]
