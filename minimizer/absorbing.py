@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from minimizer.examiner import Examiner
+from minimizer.subject import Subject
 from program.case import Case
 from program.choices import Choices
 from program.dialect import dialect_of
@@ -57,11 +58,18 @@ def expanded(case: Case, examiner: Examiner) -> Case:
     result = _after(case.configured(steps=steps, targeted=True), len(steps), examiner)
     if result is None or result.program.operators == case.program.operators:
         return case
-    # The last call is often a cast to integers, which rounding could move, so it decides nothing.
-    editor = Editor(result.configured(targeted=config.targeted))
-    editor.set_outputs(result.program.calls)
-    result = editor.finish()
+    result = _with_calls_as_outputs(result.configured(targeted=config.targeted))
     return result if examiner.failure(result) else case
+
+
+def _with_calls_as_outputs(case: Case) -> Case:
+    """The last call is often a cast to integers, which rounding could move, so it decides nothing."""
+    subject, editor = Subject(case), Editor(case)
+    for call in case.program.calls:
+        if subject.open_variables[call] or call not in subject.evaluation.values:
+            return case  # outside its function, `let` or branch, the call means nothing
+    editor.set_outputs(case.program.calls or [case.program.result])
+    return editor.finish()
 
 
 def _after(case: Case, count: int, examiner: Examiner) -> Case | None:
