@@ -151,7 +151,9 @@ class Scope(Canvas):
         return index
 
     def add_param(self, value: Estimate, type_: Type | None = None) -> int:
-        variable = Node(Kind.VAR, type=type_ or TensorType.of(value.array), int64_sizes=self._draw_int64())
+        type_ = type_ or TensorType.of(value.array)
+        # Only a tensor's own sizes are printed with their dtype.
+        variable = Node(Kind.VAR, type=type_, int64_sizes=self._draw_int64() * isinstance(type_, TensorType))
         self.params.append(self.add(variable, value))
         return self.params[-1]
 
