@@ -73,6 +73,7 @@ def _stays_whole(case: Case, vocabulary: Vocabulary) -> bool:
         and len(program.calls) <= 3 * vocabulary.max_calls
         and max(sizes, default=0) <= MAX_ELEMENTS
         and set(program.operators) <= set(vocabulary.operators)
+        and not dialect_of(program).misfits(case)
         and evaluate(case, QUICK).is_defined
     )
 

@@ -109,6 +109,8 @@ class Examiner:
         self.shortcuts = [shortcut for shortcut, failure in zip(SHORTCUTS, failures, strict=True) if failure]
 
     def _still_fails(self, case: Case, worker: Worker) -> Failure | None:
+        if self.origin and is_left_unlowered(self.signature) and case.config.executor != self.origin.executor:
+            return None
         if self.shortcuts and case.config.executor:
             hurried = functools.reduce(lambda each, shortcut: shortcut(each), self.shortcuts, case)
             if self.failure(hurried, worker) is None:
@@ -155,6 +157,14 @@ class Examiner:
         control = dialect_of(case.program).control
         result = self.worker.run(everything, replace(control, opt_level=max(control.opt_level, 1))).result
         return dict(zip(nodes, result, strict=True)) if result else {}
+
+
+def is_left_unlowered(signature: Signature | None) -> bool:
+    """Relax passes over any call that it knows too little about, and says so only when it emits code.
+
+    So another pipeline, or a program with a mistake in it, fails in the same words for another reason.
+    """
+    return signature is not None and signature.check == "an operator has no legalization"
 
 
 def is_small(case: Case) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from harness.outcome import Outcome, Status
-from minimizer import culprit, wording
+from minimizer import culprit, titles, wording
 from minimizer.culprit import Cell, Grid
 from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
@@ -148,7 +148,7 @@ class Investigation:
 
     def report(self) -> Report:
         case, failure, cause, worker = self.case, self.failure, self.cause(), self.examiner.worker
-        what, dialect = wording.subject(case.program), dialect_of(case.program)
+        what, dialect = titles.subject(case.program), dialect_of(case.program)
         if cause.trigger.fits_any_program and case.config.executor and not case.config.extras:
             what += f" on {dialect.using(case.config.executor, case.config.opt_level)}"
         elif cause.only_on and (not self.culprit or cause.only_on == "aot"):
@@ -159,7 +159,7 @@ class Investigation:
         actual, output = wording.actual_behavior(failure, worker.settings.timeout, worker.settings.memory)
         return Report(
             id=cause.id.replace(self.signature.kind, kind),
-            title=wording.title(what, failure, self.culprit, case),
+            title=titles.title(what, failure, self.culprit, case),
             kind=str(kind),
             pattern=pattern(self.signature, failure.outcome),
             reproducer=reproducer(case, failure, worker),

@@ -26,6 +26,7 @@ _LAST_WORDS = re.compile(
     re.M,
 )
 _ANSI = re.compile(r"\x1b\[[0-9;]*m")
+_LONG_OPERATOR = re.compile(r'ir\.Op\(span=.*?\), name="([\w.]+)".*?support_level=\d+\)')
 
 
 @dataclass(frozen=True)
@@ -101,3 +102,8 @@ def without_local_paths(text: str) -> str:
 def _relative(path: str) -> str:
     _, inside, rest = path.rpartition("/tvm/")
     return f"tvm/{rest}" if inside and ("/" in rest or "." in rest) else path.rstrip("/").rpartition("/")[2]
+
+
+def with_short_operators(text: str) -> str:
+    """Current TVM prints every field of an operator where older ones print `Op(name)`."""
+    return _LONG_OPERATOR.sub(r"Op(\1)", text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from program.case import EXECUTORS, OPT_LEVELS, PLAIN_EXECUTORS, RELAX_EXECUTORS, Case, Config, Step
 from program.ir import RELAX, RELAY, Node, Program
-from program.relax.printer import printed_operator
+from program.relax.printer import has_local_shapes, printed_operator
 from program.relax.script import DEFAULT_LEVEL, RelaxScript
 from program.relax.symbols import Symbols
 from program.script import Script
@@ -41,6 +41,10 @@ class Dialect:
         return Step(name, f"{self.name}.transform.{name}()")
 
 
+def _relax_misfits(case: Case) -> set[str]:
+    return Symbols(case).conflicts | ({"tensor_to_shape"} if has_local_shapes(case.program) else set())
+
+
 _SHARED_FEATURES = ("language", "any", "motifs", "options", "export", "twice")
 _PLAIN = ("negative", "add", "cast")
 DIALECTS = {
@@ -72,7 +76,7 @@ DIALECTS = {
             "fused": "`relax.get_default_pipeline(target)`",
         },
         spelled=printed_operator,
-        misfits=lambda case: Symbols(case).conflicts,
+        misfits=_relax_misfits,
     ),
 }
 

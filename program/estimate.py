@@ -19,7 +19,7 @@ import numpy as np
 
 from program.inexact import tolerant_operands
 from program.ir import Attrs
-from program.operators.spec import Operator, Undefined, require, require_fits
+from program.operators.spec import Operator, Undefined, read_shapes, require, require_fits
 from program.types import float_limits, is_float
 
 # Below this, sums of products of integers cannot overflow int64.
@@ -71,6 +71,9 @@ def unknown(value: Estimate) -> Estimate:
 
 def estimate_call(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, caution: Caution) -> Any:
     """The result as an `Estimate`, or a tuple of them. Raises `Undefined`."""
+    if read := read_shapes(attrs):
+        shapes = {name: _shape_in(operands[each["operand"]], each["read_by"]) for name, each in read.items()}
+        operands, attrs = operands[: -len(read)], {**attrs, **shapes}
     if caution.rewrites:
         return caution.rewrites[0](spec, operands, attrs, replace(caution, rewrites=caution.rewrites[1:]))
     try:
@@ -78,6 +81,16 @@ def estimate_call(spec: Operator, operands: tuple[Any, ...], attrs: Attrs, cauti
             return _Call(spec, operands, attrs, caution).estimate()
     except _NUMPY_ERRORS as error:
         raise Undefined(f"{spec.name}: {error}") from error
+
+
+def _shape_in(tensor: Estimate, reader: str) -> tuple[int, ...]:
+    if reader == "shape_of":
+        return tensor.array.shape
+    require(tensor.array.dtype.kind == "i" and tensor.array.ndim == 1, "the sizes are no vector of integers")
+    # 0 and -1 mean something only in a shape that is written out.
+    require(tensor.is_known and (tensor.array > 0).all(), "a size is not positive")
+    require(tensor.array.dtype == np.int64, "only sizes of int64 are sure to be read")
+    return tuple(tensor.array.tolist())
 
 
 def _is_float(array: np.ndarray) -> bool:

@@ -59,6 +59,9 @@ class Node:
     TVM's sizes have a dtype too. They are int32 from the Python API, and often int64 from an importer.
     `int64_sizes` names the attributes of a call that hold the latter, or is `("shape",)` for such a variable.
 
+    Relax's shapes are no nodes. One that is read from a tensor is the attribute `{"operand": position,
+    "read_by": "tensor_to_shape" or "shape_of"}`, and those operands come last.
+
     A pattern is `("any",)`, `("bind",)`, `("tuple", patterns)` or `("constructor", patterns, name)`.
     """
 

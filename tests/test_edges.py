@@ -11,7 +11,7 @@ from generators.scope import Scope
 from generators.sizes import draw_shape
 from harness.client import Worker
 from minimizer.reproducer import reproducer
-from minimizer.wording import subject
+from minimizer.titles import subject
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger, dataflow
 from oracles.values import Reference, differences

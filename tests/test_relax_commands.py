@@ -41,6 +41,19 @@ class Head(nn.Module):
 mod, _ = Head().export_tvm({"forward": {"x": nn.spec.Tensor((1, 2), "float32")}})
 tvm.compile(relax.transform.FuseTransposeMatmul()(mod), "llvm")
 """
+# TVM 0.27 folds the shape only after it has passed over the `add`.
+READ_SHAPE = """
+flat = relax.Var("secret", relax.TensorType((12,), "float32"))
+sizes = relax.Var("sizes", relax.TensorType((2,), "int64"))
+builder = relax.BlockBuilder()
+with builder.function("main", [flat, sizes]):
+    with builder.dataflow():
+        table = builder.emit(relax.op.reshape(relax.op.tanh(flat), relax.op.tensor_to_shape(sizes)))
+        result = builder.emit_output(table + table)
+    builder.emit_func_output(result)
+mod = relax.transform.BindParams("main", {"sizes": np.array([3, 4], "int64")})(builder.get())
+pipeline = relax.get_default_pipeline(tvm.target.Target("llvm"))
+"""
 
 
 def minimize(folder, source, *options):
@@ -86,6 +99,22 @@ def test_a_script_is_reduced_to_its_faulty_call(tmp_path, relax_python, source, 
     finding = json.loads((tmp_path / "out" / "finding.json").read_text())
     assert (finding["kind"], finding["operators"], finding["confirmed"]) == (kind, [operator], True)
     assert "secret" not in (tmp_path / "out" / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "kept"),
+    [("pipeline", "R.tensor_to_shape(c0)"), ("tvm.transform.Sequential([pipeline])", "BindParams")],
+    ids=["as a graph", "as Python"],
+)
+def test_an_unlowered_call_keeps_its_cause(tmp_path, relax_python, pipeline, kept):
+    """Sizes that are floats, unknown or too few, and the other pipelines, all end in the same error."""
+    source = f'{IMPORTS}{READ_SHAPE}relax.build(mod, "llvm", relax_pipeline={pipeline})'
+    result = minimize(tmp_path, source, "--python", relax_python)
+    assert result.returncode == 0, result.stdout + result.stderr
+    script = (tmp_path / "out" / "repro.py").read_text()
+    assert all(part in script for part in (kept, '[3, 4], "int64"', "(12,)", "get_default_pipeline")), script
+    assert "secret" not in script
+    assert "relax.reshape" in json.loads((tmp_path / "out" / "finding.json").read_text())["operators"]
 
 
 def test_a_script_in_the_other_dialect_gets_the_name_of_its_toolchain(tmp_path, relax_python):

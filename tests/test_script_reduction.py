@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 
 from harness.client import OutOfTime, Worker, WorkerSettings
-from harness.outcome import Status
+from harness.outcome import Outcome, Status
 from harness.scratch import Invocation, run_script
 from minimizer.script.account import lines_of_code
+from minimizer.script.draft import Draft
+from minimizer.script.expressions import drop_arguments
 from minimizer.script.investigation import NotAboutTvm, ScriptInvestigation
 from minimizer.script.layout import render
+from minimizer.script.symptom import symptom_of
 
 # A fault strikes beneath TVM's own `lower`, as a real one would.
 FAULTS = """
@@ -313,3 +316,19 @@ def test_layout_keeps_the_meaning_of_text_and_long_lines():
     printed = render(ast.parse(source))
     assert ast.dump(ast.parse(printed)) == ast.dump(ast.parse(source))
     assert '"""x\ny\nz"""' in printed and max(map(len, printed.splitlines())) <= 110
+
+
+def test_a_dtype_of_indices_is_never_dropped():
+    source = "f(a, 'int64')\ng(a, dtype=np.int32)\nh(a, dtype='float16')"
+    [candidate] = drop_arguments(Draft(source, (), observe=None))
+    assert ast.unparse(candidate).endswith("f(a, 'int64')\ng(a, dtype=np.int32)\nh(a)")
+
+
+def test_a_crash_resembles_itself_without_its_native_stack():
+    def crash(signal, *stack):
+        return symptom_of(Outcome(Status.SIGNAL, signal=signal, stack=stack), "tvm")
+
+    in_relation = crash("SIGSEGV", "tvm::relay::TakeRel(int)")
+    assert in_relation.signature.is_untyped_operand
+    assert in_relation.resembles(crash("SIGSEGV")) and crash("SIGSEGV").resembles(in_relation)
+    assert not in_relation.resembles(crash("SIGABRT"))

@@ -5,7 +5,7 @@ import pytest
 
 from generators.language.terms import Terms
 from harness.outcome import Outcome, Status
-from minimizer import wording
+from minimizer import titles
 from oracles.signature import sign
 from oracles.verdict import Failure
 from program.ir import Kind, Node
@@ -42,7 +42,7 @@ def test_the_gist_of_an_error(raised, gist):
         f'Traceback (most recent call last):\n  File "<repro>", line 1, in <module>\n    build()\n{raised}\n'
     )
     outcome = Outcome(Status.ERROR, "compile", log)
-    assert wording.complaint(Failure(sign(outcome), outcome)) == gist
+    assert titles.complaint(Failure(sign(outcome), outcome)) == gist
 
 
 @pytest.mark.parametrize(
@@ -52,24 +52,24 @@ def test_the_gist_of_an_error(raised, gist):
 def test_what_is_odd_about_a_constant_is_named(shape, dtype, words):
     builder = Builder()
     case = builder.case(builder.input(np.ones(shape), dtype, constant=True))
-    assert wording.subject(case.program) == words
+    assert titles.subject(case.program) == words
 
 
 def test_a_branch_that_reduction_left_is_named_beside_the_calls():
     builder = Builder()
     x, test = builder.input([1]), builder.input(True, "bool")
     branch = Node(Kind.IF, (test, builder.call("exp", x), x), type=builder.editor.nodes[x].type)
-    assert wording.subject(builder.case(builder.editor.add(branch)).program) == "exp, with a branch,"
+    assert titles.subject(builder.case(builder.editor.add(branch)).program) == "exp, with a branch,"
 
 
 def test_a_constant_that_reduction_left_is_named():
     builder = Builder()
     quotient = builder.call("divide", builder.input([1]), builder.input(0, constant=True))
-    assert wording.subject(builder.case(quotient).program) == "divide with a constant operand"
+    assert titles.subject(builder.case(quotient).program) == "divide with a constant operand"
 
 
 def test_a_function_in_a_tuple_is_named():
     terms = Terms((builder := Builder()).editor)
     x = builder.input([1])
     case = builder.case(terms.item(terms.pack(terms.function([], x), x), 1))
-    assert wording.subject(case.program) == "a tuple that holds a function"
+    assert titles.subject(case.program) == "a tuple that holds a function"

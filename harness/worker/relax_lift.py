@@ -18,6 +18,7 @@ from tvm.script import relax as R
 from .tasks import CannotLift
 
 _IMPLIED_ATTRIBUTES = ("global_symbol", "params")
+_SHAPE_READERS = ("tensor_to_shape", "shape_of")
 
 
 def lift_functions(functions: dict[str, Any]) -> dict[str, Any]:
@@ -158,13 +159,21 @@ class _Lifter:
         values.update({f.name: getattr(call.attrs, f.name) for f in fields if f.name in parameters})
         if name == "relax.reshape":
             values["shape"] = _without_symbols(self.bound(values["shape"]), _shape(args[0].ty) or ())
-        attrs = {key: plain(self.bound(value)) for key, value in values.items()}
+        attrs = {key: self.attribute(self.bound(value), operands) for key, value in values.items()}
         attrs = {
             key: value for key, value in attrs.items() if not _is_default(value, parameters[key].default)
         }
         if name == "relax.one_hot":
             attrs["dtype"] = str(call.ty.dtype)
         return self.add("call", operands, call.ty, name=name, attrs=attrs)
+
+    def attribute(self, value: Any, operands: list[int]) -> Any:
+        """A shape that is read from a tensor adds that tensor to the operands."""
+        for reader in _SHAPE_READERS:
+            if _is_call(value, f"relax.{reader}"):
+                operands.append(self.expression(value.args[0]))
+                return {"operand": len(operands) - 1, "read_by": reader}
+        return plain(value)
 
     def kernel_call(self, call: Any) -> int:
         kernel, operands, *symbols = call.args

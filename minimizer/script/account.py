@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.client import Worker
-from minimizer import wording
+from minimizer import titles, wording
 from minimizer.report import Report
 from minimizer.reproducer import Reproducer, pattern, watchdog
 from minimizer.script import syntax
@@ -24,6 +24,7 @@ from minimizer.script.syntax import walk
 from oracles.signature import FailureKind
 from oracles.tvm_text import parse_error
 from oracles.verdict import Failure
+from program.dialect import DIALECTS
 from program.script import Phase
 
 _NO_DOWNLOADS = 'os.environ["TOPHUB_LOCATION"] = "NONE"  # no download of tuning logs'
@@ -31,11 +32,13 @@ _DOWNLOADS = re.compile(
     r"relay\.(.*\.)?(build|optimize|compile|create_executor|VMCompiler)$|autotvm|extract_tasks"
 )
 _OPERATOR = re.compile(
-    r"tvm\.(?:relay|topi)\.(?:op\.)?((?:(?:nn|image|vision|qnn|random)\.)?(?:op\.)?[a-z]\w*)"
+    r"tvm\.(?:(?:relay|topi)\.(?:op\.)?|(?=relax\.op\.))"
+    r"((?:relax\.op\.)?(?:(?:nn|image|vision|qnn|random)\.)?(?:op\.)?[a-z]\w*)"
 )
 _NO_OPERATORS = re.compile(r"var|const|build|optimize|create_executor|bind|fromtext|parse\w*|\w+_param_dict")
 _TARGET = re.compile(r"(llvm|c|cuda|opencl|metal|vulkan|rocm|nvptx|webgpu|hexagon)( -.*)?")
-_LABELS = {"auto_scheduler": "tune:auto_scheduler", "autotvm": "tune:autotvm", "relay": "flow:relay"}
+_LABELS = {"auto_scheduler": "tune:auto_scheduler", "autotvm": "tune:autotvm"}
+_LABELS |= {name: dialect.label for name, dialect in DIALECTS.items()}
 _LABELS |= {"topi": "topi", "script": "tir"}
 
 
@@ -95,13 +98,13 @@ def _calls(tree: ast.AST) -> list[str]:
 def report(script: Reproducer, sighting: Sighting, worker: Worker, notes: list[str]) -> Report:
     tree, symptom = ast.parse(script.source), sighting.symptom
     signature, calls = symptom.signature, _calls(tree)
-    names = (found[1].replace("op.", "") for found in map(_OPERATOR.fullmatch, calls) if found)
+    names = (re.sub(r"\bop\.", "", found[1]) for found in map(_OPERATOR.fullmatch, calls) if found)
     operators = tuple(name for name in names if not _NO_OPERATORS.fullmatch(name))
     phases = {Origin.COMPILING: Phase.COMPILE, Origin.RUNNING: Phase.RUN}
     failure = Failure(signature, replace(sighting.outcome, phase=phases.get(symptom.origin, "")))
     actual, output = wording.actual_behavior(failure, worker.settings.timeout, worker.settings.memory)
     expected, what = "The script should run to its end.", _subject(tree, calls, operators)
-    title, shown = wording.title(what, failure, None), pattern(signature, sighting.outcome)
+    title, shown = titles.title(what, failure, None), pattern(signature, sighting.outcome)
     if symptom.origin is Origin.SCRIPT:
         actual = "The script fails on what TVM gave it:"
     if signature.kind == FailureKind.MISMATCH:
@@ -137,7 +140,8 @@ def _subject(tree: ast.Module, calls: list[str], operators: tuple[str, ...]) -> 
         is_te = "tvm.te.compute" in calls
         last = calls[-1].removeprefix("tvm.") if calls else "a script"
         what = "a TVMScript function" if syntax.parsed_by_tvm(tree) else "te.compute" if is_te else last
-    steps = (node for node in walk(tree, ast.Expr | ast.Assign) if node in syntax.schedule_steps(tree))
+    scheduling = syntax.schedule_steps(tree)
+    steps = (node for node in walk(tree, ast.Expr | ast.Assign) if node in scheduling)
     primitives = (syntax.callee(step.value).rpartition(".")[2] for step in steps)
     used = [name for name in dict.fromkeys(primitives) if name and not name.startswith("get_")]
     return f"{what} with {' and '.join(used[:3])}" if used else what

@@ -163,17 +163,25 @@ def drop_labels(draft: Draft) -> Iterator[ast.Module]:
 
 
 def drop_arguments(draft: Draft) -> Iterator[ast.Module]:
-    """Optional arguments and decorators go. The target stays, since a report should name it."""
+    """Optional arguments and decorators go. The target stays, since a report should name it.
+
+    So does a dtype of integers: TVM often takes floats for indices and sizes, and fails as it did before.
+    """
     for call in draft.editable(ast.Call):
-        optional = [keyword for keyword in call.keywords if keyword.arg != "target"]
+        optional = [each for each in call.keywords if each.arg != "target" and not _is_integers(each.value)]
         for chunk in chunks(optional):
             yield draft.edit({keyword: [] for keyword in chunk})
         is_strict = call in draft.parsed_by_tvm or syntax.callee(call).endswith(("build", "compile"))
-        if len(call.args) > 1 and isinstance(call.args[-1], ast.Constant) and not is_strict:
-            yield draft.edit({call.args[-1]: []})
+        for last in call.args[1:][-1:]:
+            if isinstance(last, ast.Constant) and not is_strict and not _is_integers(last):
+                yield draft.edit({last: []})
     for definition in draft.editable(syntax.DEFINITIONS):
         if definition not in draft.parsed_by_tvm:
             yield from (draft.edit({decorator: []}) for decorator in definition.decorator_list)
+
+
+def _is_integers(dtype: ast.expr) -> bool:
+    return bool(re.fullmatch(r"(\w+\.|')u?int(32|64)'?", ast.unparse(dtype)))
 
 
 def drop_parameters(draft: Draft) -> Iterator[ast.Module]:

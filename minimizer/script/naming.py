@@ -23,6 +23,10 @@ _BY_CALLEE = {
     "SearchTask": "task",
     "get_block": "block",
     "GraphModule": "runtime",
+    "BlockBuilder": "builder",
+    "Var": "x",
+    "emit": "x",
+    "emit_output": "x",
 }
 _BY_KIND = {"relay": "x", "array": "data", "NDArray": "array", "IRModule": "mod", "plain": "n", "scalar": "i"}
 _NAMING_CALL = re.compile(r"(^|\.)(var|size_var|Var)$")

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from harness.outcome import Outcome, Status
+from minimizer.examiner import is_left_unlowered
 from oracles.signature import FailureKind, Signature, sign, stable_text
 from oracles.tvm_text import parse_error
 
@@ -34,12 +35,18 @@ class Symptom:
     def is_ambiguous(self) -> bool:
         """Whether an invalid script could fail in just the same way."""
         is_ill_typed = self.signature.check.startswith("DiagnosticError") and "script/" not in self.detail
-        return self.origin is not Origin.COMPILING or is_ill_typed
+        return self.origin is not Origin.COMPILING or is_ill_typed or is_left_unlowered(self.signature)
 
     def resembles(self, other: Symptom) -> bool:
         """Equal as far as a fresh interpreter can show, since it gives no native stack."""
         ours, theirs = self.signature, other.signature
-        return (ours.kind, ours.check, self.origin) == (theirs.kind, theirs.check, other.origin)
+        return (ours.kind, _printed(ours), self.origin) == (theirs.kind, _printed(theirs), other.origin)
+
+
+def _printed(signature: Signature) -> str:
+    """Only the native stack shows that a crash is in a type relation."""
+    is_from_stack = signature.kind == FailureKind.CRASH and signature.is_untyped_operand
+    return signature.check.split()[0] if is_from_stack else signature.check
 
 
 def frames(outcome: Outcome) -> list[tuple[str, int, str]]:

@@ -137,6 +137,11 @@ def repeats_operand(value: Any) -> bool:
     return isinstance(value, dict) and "operand" in value
 
 
+def read_shapes(attrs: Attrs) -> dict[str, Any]:
+    """The attributes that are shapes read from an operand; see `Node`."""
+    return {name: value for name, value in attrs.items() if repeats_operand(value) and "read_by" in value}
+
+
 def given(attrs: Attrs) -> dict[str, Any]:
     """The attributes that say something. TVM stores an unset one as None or as an empty string."""
     return {

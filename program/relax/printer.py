@@ -13,11 +13,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from program.case import Case
-from program.ir import Kind, Node
+from program.ir import Kind, Node, Program
 from program.operators import registry
 from program.operators.relax.deriving import PREFIX
 from program.operators.relax.shapes import MATCH_CAST
-from program.operators.spec import given, literal, python_call
+from program.operators.spec import given, literal, python_call, read_shapes
 from program.passes.traits import Trait, traits_of
 from program.printer import Arrays, spell_elements
 from program.relax.symbols import Shapes, Symbols
@@ -87,7 +87,8 @@ class ModulePrinter:
             re.sub(r"(?m)^def \w+", f"def {name}", text, count=1) for text, name in self._kernels.items()
         )
         self.lines += ["", ""] if self._constants else [""] * (not self.lines)
-        self.lines += ["@I.ir_module", "class Module:", _indented(["\n\n".join([*kernels, *functions])])]
+        decorator = "@I.ir_module" + "(check_well_formed=False)" * has_local_shapes(self.program)
+        self.lines += [decorator, "class Module:", _indented(["\n\n".join([*kernels, *functions])])]
         self.lines += ["", "", "mod = Module"]
 
     def _callees_first(self) -> list[str]:
@@ -116,9 +117,8 @@ class ModulePrinter:
         attrs = {key: value for key, value in node.attrs.items() if key not in (NO_DATAFLOW, PUBLIC, IMPURE)}
         if "num_input" in attrs:
             attrs["num_input"] = min(attrs["num_input"], len(params))
-        uses_dataflow = not (node.attrs.get(NO_DATAFLOW) or node.attrs.get(IMPURE))
         self._new_symbols.append({})
-        body = self._body(node.args[-1], names, "return ", uses_dataflow)
+        body = self._body(node.args[-1], names, "return ", _uses_dataflow(node))
         symbols = self._new_symbols.pop()
         lines = [f"R.func_attr({literal(attrs)})"] * bool(attrs) + [f"{each} = T.int64()" for each in symbols]
         options = options | ({"pure": False} if node.attrs.get(IMPURE) else {})
@@ -238,10 +238,27 @@ class ModulePrinter:
             case Kind.CALL if "kernel" in node.attrs:
                 kernel = self._kernels.setdefault(node.attrs["kernel"], f"kernel{len(self._kernels)}")
                 return f"R.call_tir(Module.{kernel}, {args[0]}, {_outputs(node.type)})"
-        spec = registry().get(node.name)
+        spec, attrs, read = registry().get(node.name), given(node.attrs), read_shapes(node.attrs)
+        for name, shape in read.items():
+            attrs[name] = {"python": python_call(f"R.{shape['read_by']}", args[shape["operand"]])}
+        operands = args[: len(args) - len(read)]
         if spec and spec.spell and spec.knows(node.attrs):
-            return spec.spell(*args, **given(node.attrs))
-        return python_call(f"R.{node.name.removeprefix(PREFIX)}", *args, **given(node.attrs))
+            return spec.spell(*operands, **attrs)
+        return python_call(f"R.{node.name.removeprefix(PREFIX)}", *operands, **attrs)
+
+
+def has_local_shapes(program: Program) -> bool:
+    """Whether a type names a dataflow variable, as after a `tensor_to_shape` in a dataflow block.
+
+    `BlockBuilder` makes such modules and every build takes them, but the parser calls them ill-formed.
+    """
+    readers = {shape["read_by"] for node in program.nodes for shape in read_shapes(node.attrs).values()}
+    functions = (node for node in program.nodes if node.kind is Kind.FUNCTION)
+    return "tensor_to_shape" in readers and any(map(_uses_dataflow, functions))
+
+
+def _uses_dataflow(function: Node) -> bool:
+    return not (function.attrs.get(NO_DATAFLOW) or function.attrs.get(IMPURE))
 
 
 def printed_operator(call: Node) -> str:

@@ -1,0 +1,195 @@
+"""Says in one line what fails, and how."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+from oracles.signature import FailureKind
+from oracles.trigger import ANY_OPERATOR
+from oracles.tvm_text import last_words, parse_error, with_short_operators, without_local_paths
+from oracles.verdict import Failure
+from program.case import Case, Config, Schedule
+from program.flaws import flaw
+from program.gradients import differentiates
+from program.ir import Kind, Node, Program
+from program.operators import registry
+from program.operators.relax.deriving import PREFIX
+from program.schedules import TE
+from program.script import Phase
+from program.targets import LLVM
+from program.types import FunctionType, TensorType, TupleType, Type, tensors
+
+_LONGEST_GIST = 110
+_PROSE = re.compile(r"(?<![^\s'`])[A-Za-z]{2,}:? [A-Za-z]{2,}\b")
+_CASTS = ("cast", "relax.astype")
+_CONTROL = {
+    Kind.REF_NEW: "a reference",
+    Kind.MATCH: "a match",
+    Kind.IF: "a branch",
+    Kind.APPLY: "a function call",
+    Kind.LET: "a let",
+}
+_DATA = {Kind.TUPLE: "a tuple", Kind.CONST: "a constant"}
+
+
+def subject(program: Program) -> str:
+    """What the program is, such as `clip on uint64`."""
+    calls = [program.nodes[index] for index in program.calls if program.nodes[index].name != ANY_OPERATOR]
+    kinds = {node.kind for node in program.nodes}
+    if calls:
+        around = next((f", with {name}," for kind, name in _CONTROL.items() if kind in kinds), "")
+        return _operation(program, calls) + around
+    types = [tensor for node in program.nodes for tensor in tensors(node.type)]
+    odd = next((tensor.dtype for tensor in types if tensor.dtype != "float32"), "")
+    construct = next((name for kind, name in (_CONTROL | _DATA).items() if kind in kinds), "")
+    if any(_holds_function(node.type) for node in program.nodes):
+        return "a tuple that holds a function"
+    if any(0 in tensor.shape for tensor in types):
+        return f"{construct} with an empty tensor" if construct else "an empty tensor"
+    if construct:
+        return f"{construct} of {odd}" if odd and construct in _DATA.values() else construct
+    return f"a tensor of {odd}" if odd else "the simplest program"
+
+
+def _holds_function(type_: Type | None) -> bool:
+    return isinstance(type_, TupleType) and any(isinstance(field, FunctionType) for field in type_.fields)
+
+
+def _operation(program: Program, calls: list[Node]) -> str:
+    names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
+    text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
+    types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
+    dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
+    if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
+        text += f" from {dtypes[0]} to {dtypes[1]}"
+    elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
+        text += f" on {' and '.join(unusual[:2])}"
+    data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]
+    if (
+        len(calls) == 1
+        and data
+        and not data[0].shape
+        and all(t.is_static for t in _operands(program, calls[0]))
+    ):
+        return f"{text} of a scalar"
+    if any(0 in tensor.shape for tensor in types):
+        return f"{text} with an empty tensor"
+    if any(node.int64_sizes for node in program.nodes):
+        return f"{text} with int64 sizes"
+    if not all(tensor.is_static for tensor in types):
+        return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
+    is_elementwise = len(calls) == 1 and (spec := registry().get(calls[0].name)) and spec.elementwise
+    if is_elementwise and any(program.nodes[arg].kind is Kind.CONST for arg in calls[0].args):
+        return f"{text} with a constant operand"
+    # Where nothing else is particular, it is the shape.
+    return (
+        f"{text} of shape {data[0].shape}"
+        if text == calls[0].name and data and len(data[0].shape) > 1
+        else text
+    )
+
+
+def _operands(program: Program, call: Node) -> list[TensorType]:
+    return [tensor for arg in call.args for tensor in tensors(program.nodes[arg].type)]
+
+
+def _data_position(call: Node) -> int:
+    return spec.data if (spec := registry().get(call.name)) else 0
+
+
+def _data_dtypes(program: Program, call: Node) -> list[str]:
+    """The dtypes of the main operand and of the result, and of any other operand where that is odd."""
+    operands = [tensor.dtype for tensor in _operands(program, call)]
+    main = operands[_data_position(call) :][:1]
+    results = [tensor.dtype for tensor in tensors(call.type)]
+    has_wide_indices = call.name.startswith(PREFIX) or any(node.int64_sizes for node in program.nodes)
+    usual = ("int32", "bool", *["int64"] * has_wide_indices)  # of indices and tests
+    return main + [d for d in (*operands, *results) if d not in usual or call.name in _CASTS]
+
+
+def _described(call: Node) -> str:
+    """The operator with the optional attributes that reduction could not drop."""
+    defaults = spec.defaults if (spec := registry().get(call.name)) and call.attrs_type is None else {}
+    kept = {name: value for name, value in call.attrs.items() if name in defaults and "dtype" not in name}
+    shown = [f"{name}={value}" if isinstance(value, str) else name for name, value in kept.items()]
+    shown.sort(key=lambda text: "=" not in text)
+    return f"{call.name}({', '.join(shown[:3])})" if shown else call.name
+
+
+def complaint(failure: Failure) -> str:
+    """The gist of an error message, on one line."""
+    log = failure.outcome.log
+    error = parse_error(log)
+    message = (
+        error.message if failure.signature.kind != FailureKind.CRASH and error.python else last_words(log)
+    )
+    if rejected := re.search(
+        r"Assert fail: .*\.(shape|ndim|dtype|strides)\b\S* (is expected|has an)", message
+    ):
+        return f"a kernel gets an argument with the wrong {rejected[1].replace('ndim', 'rank')}"
+    explained = re.match(r"Check failed: .*?(?: is false| vs\. .*?\) ?): *(\S.*)", message, re.S)
+    if explained and not _PROSE.search(explained[1].partition("\n")[0]):  # only code follows
+        message, explained = message.partition(" is false")[0].partition(" : ")[0], None
+    gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
+    gist = with_short_operators(gist)
+    gist = re.sub(r"\?\d{9,}\?|0x[\da-f]{9,}", "?", gist)  # addresses
+    gist = re.sub(r" with the following errors(?=:)|(?<=[a-z])! .*", "", gist)
+    gist = re.sub(r"(?<=[a-z)'])(?<! vs)\.( .*|$)| is false$", "", gist)
+    if error.python and error.type not in ("InternalError", "TVMError", "DiagnosticError"):
+        gist = f"{error.type}: {gist.removeprefix(f'{error.type}: ') or error.python[0].code}"
+    if len(gist) > _LONGEST_GIST:
+        gist = re.sub(r"(?<=.{30})[,;] [a-zA-Z ]{8}.*", "", gist)
+    return textwrap.shorten(gist, _LONGEST_GIST, placeholder=" …")
+
+
+def title(what: str, failure: Failure, culprit: str | None, case: Case | None = None) -> str:
+    signature, config = failure.signature, case.config if case else Config()
+    if case and config.ill_typed:
+        what = f"{case.program.operators[0]}, where {flaw(case.program)},"
+    match signature.kind:
+        case FailureKind.MISMATCH:
+            symptom = _wrongness(config, failure)
+        case FailureKind.ACCEPTS_INVALID:
+            symptom = "passes type inference and is built"
+        case FailureKind.INVALID_CODE:
+            first = re.search(r"error(?: #\S+)?: (.*)", parse_error(failure.outcome.log).message)
+            gist = textwrap.shorten(first[1] if first else signature.check, _LONGEST_GIST, placeholder=" …")
+            symptom = f"gives source that {signature.site} rejects: {gist}"
+        case FailureKind.CRASH:
+            where = f" in {signature.site.removeprefix('tvm::')}" if signature.site else ""
+            symptom = f"crashes with {failure.outcome.signal}{where}"
+        case FailureKind.HANG:
+            symptom = f"does not finish {'running' if failure.outcome.phase == Phase.RUN else 'compiling'}"
+        case FailureKind.MEMORY:
+            symptom = "runs out of memory"
+        case _ if signature.check == "DiagnosticError":
+            symptom = "becomes ill-typed during compilation"
+        case _:
+            symptom = f"fails: {complaint(failure)}"
+    what += f" with {' and '.join(dict(config.options))}" * bool(config.options)
+    what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
+    what += f" {_scheduled(config.schedule)}" if config.schedule and config.executor else ""
+    what = f"{what.rstrip(',')}, exported and reloaded," if config.exported else what
+    return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+
+
+def _scheduled(schedule: Schedule) -> str:
+    if schedule.source != TE:
+        return f"with a schedule from {schedule.source}"
+    moves = ", ".join(dict.fromkeys(move.name for move in schedule.moves))
+    return f"with a TE schedule ({moves})" if moves else "with a plain TE schedule"
+
+
+def _wrongness(config: Config, failure: Failure) -> str:
+    aspect, path = failure.signature.check, failure.difference.path if failure.difference else ()
+    wrong = {"values": "wrong values", "structure": "a result of the wrong structure"}.get(
+        aspect, f"the wrong {aspect}"
+    )
+    if config.twice:
+        return "overwrites its input" if path[:1] == (0,) else f"gives {wrong} when it runs twice"
+    if differentiates(config) and path[:1] == (1,):
+        return "has a wrong gradient" if aspect == "values" else f"has a gradient of {wrong}"
+    if failure.difference and failure.difference.is_lost_precision:
+        return "has only the precision of float32"
+    return "changes its type" if aspect == "type" else f"gives {wrong}"
