@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-_TRACEBACK = "Traceback (most recent call last):"
+TRACEBACK = "Traceback (most recent call last):"
 _PYTHON_FRAME = re.compile(
     r'^  File "(?P<file>[^"]+)", line \d+, in (?P<function>.+)\n(?:    (?P<code>.+)\n)?', re.M
 )
@@ -49,9 +49,9 @@ class Error:
 
 def parse_error(log: str) -> Error:
     log = _BANNER.sub("", _ANSI.sub("", log))
-    starts = [found.start() for found in re.finditer(f"^{re.escape(_TRACEBACK)}\n  File .*, in ", log, re.M)]
+    starts = [found.start() for found in re.finditer(f"^{re.escape(TRACEBACK)}\n  File .*, in ", log, re.M)]
     start = starts[-1] if starts else 0
-    before, text = log[:start], log[start:].removeprefix(_TRACEBACK + "\n")
+    before, text = log[:start], log[start:].removeprefix(TRACEBACK + "\n")
     frames = [PythonFrame(m["file"], m["function"], m["code"] or "") for m in _PYTHON_FRAME.finditer(text)]
     # Since TVM 0.21, native frames stand among Python's, and the last is where the error was raised.
     compiled = [frame for frame in frames if _COMPILED_FILE.search(frame.file)]
@@ -60,7 +60,7 @@ def parse_error(log: str) -> Error:
     files = _CHECK_FILE.findall(text)
     files += [frame.file for frame in frames[-1:] if frame.file.endswith((".cc", ".h"))]
     # TVM repeats the type, more exactly, after its own traceback.
-    final = text.rpartition(_TRACEBACK + "\n")[2]
+    final = text.rpartition(TRACEBACK + "\n")[2]
     unindented = re.search(r"^\S", final, re.M)
     final = final[unindented.start() :].strip() if unindented else ""
     if relayed := _FROM_A_THREAD.match(final):

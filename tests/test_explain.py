@@ -23,6 +23,7 @@ REAL = {
     "nvcc_architecture": ("environment", "-arch"),
     "error_in_handler": ("environment", "USE_CUDA", "only follows"),
     "relax_no_relay": ("environment", "0.20"),
+    "relax_no_tir": ("environment", "tirx"),
     "relax_vulkan_not_built": ("environment", "USE_VULKAN"),
     "relax_no_cuda_runtime": ("environment", "driver", "USE_CUDA"),
     "wrong_device": ("script", "opencl", "cpu"),

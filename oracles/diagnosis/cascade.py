@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import dropwhile
 
 from oracles.diagnosis.failure import Failure, Link
-from oracles.diagnosis.pasted import DIRECT_CAUSE, HANDLING, TRACEBACK, abridged, as_python_prints
-from oracles.tvm_text import parse_error
+from oracles.diagnosis.pasted import DIRECT_CAUSE, HANDLING, abridged, as_python_prints
+from oracles.tvm_text import TRACEBACK, parse_error
 
 _LONGEST_MESSAGE = 6000
 _EXCEPTION = re.compile(r"(?:(?:[\w<>]+\.)*\w*(?:Error|Exception|Interrupt)|tvm\.error\.\w+)(?::|$)")

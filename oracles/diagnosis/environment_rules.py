@@ -22,7 +22,7 @@ ENVIRONMENT_RULES = [
         "A source build also needs its python folder in PYTHONPATH.",
     ),
     Rule(
-        r"cannot import name '(?:te|tir|topi|runtime|ir|IRModule)' from 'tvm'"
+        r"cannot import name '(?:te|topi|runtime|ir|IRModule)' from 'tvm'"
         r"|module 'tvm' has no attribute '(?:te|ir|target|IRModule|cpu|runtime|__version__)'"
         r"|No module named 'tvm\.(?:contrib|runtime|ir)'|'tvm' is not a package"
         r"|from 'tvm' \(unknown location\)|partially initialized module 'tvm'",
@@ -38,6 +38,13 @@ ENVIRONMENT_RULES = [
         "This TVM has no `{1}`. TVM 0.20 removed Relay, TE schedules and their tuners. (The unrelated PyPI "
         "package `tvm` fails in the same way.)",
         "Use TVM 0.19 or older (`--python relay`), or port the script to Relax and TensorIR.",
+    ),
+    Rule(
+        r"cannot import name 'tir' from 'tvm'|No module named 'tvm\.tir'"
+        r"|module 'tvm' has no attribute 'tir'",
+        "This TVM has no `tir`. Current TVM has `tvm.tirx` and `tvm.s_tir` in its place. (The unrelated PyPI "
+        "package `tvm` fails in the same way.)",
+        "Use the version of TVM that the script was written for, or port the script.",
     ),
     Rule(
         r"cannot import name 'relax' from 'tvm'|No module named 'tvm\.relax'",

@@ -8,7 +8,8 @@ from pathlib import PureWindowsPath
 
 import click
 
-TRACEBACK = "Traceback (most recent call last):"
+from oracles.tvm_text import TRACEBACK
+
 HANDLING = "During handling of the above exception, another exception occurred:"
 DIRECT_CAUSE = "The above exception was the direct cause of the following exception:"
 
