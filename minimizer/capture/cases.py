@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from harness.capture import HandOver, Origin, RecordedStep, Site
-from minimizer.capture.preamble import NotExtractable, Preamble, requirements
+from minimizer.capture.preamble import Preamble, requirements
 from minimizer.capture.renaming import without_clashes
+from minimizer.capture.source import NotExtractable
+from minimizer.culprit import INFER_TYPE
 from minimizer.examiner import Examiner
 from program.case import Case, Config, Step
 from program.editing import Editor
 from program.ir import Kind, Program
 from program.operators.spec import Undefined
 from program.types import TensorType
-
-_INFER_TYPE = Step.builtin("InferType")
 
 
 class Replays:
@@ -70,13 +70,13 @@ def _with_symbolic_inputs(case: Case) -> Case:
 
 def configured(hand_over: HandOver, origin: Origin, preamble: Preamble) -> Config:
     context = hand_over.context
-    passes = [step for step in origin.steps if step.is_pass and step.name != _INFER_TYPE.name]
+    passes = [step for step in origin.steps if step.is_pass and step.name != INFER_TYPE.name]
     sequential = bool(passes) and all(step.context == context for step in passes)
-    steps = [_INFER_TYPE]  # a replay begins with it in any case
+    steps = [INFER_TYPE]  # a replay begins with it in any case
     for recorded in origin.steps:
         prerequisites = () if sequential else map(Step.builtin, recorded.prerequisites)
         for step in (*prerequisites, _step(recorded, preamble)):
-            steps += [step] * (not step == steps[-1] == _INFER_TYPE)
+            steps += [step] * (not step == steps[-1] == INFER_TYPE)
     return Config(
         hand_over.executor,
         context.opt_level,

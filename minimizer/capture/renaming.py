@@ -6,7 +6,8 @@ import ast
 import re
 from dataclasses import replace
 
-from minimizer.capture.preamble import joined, names_bound
+from minimizer.capture.preamble import joined
+from minimizer.capture.source import names_bound
 from minimizer.script import syntax
 from program.case import Case
 

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from minimizer.capture.preamble import joined, names_bound, names_used, requirements
+from minimizer.capture.preamble import joined, requirements
+from minimizer.capture.source import names_bound, names_used
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
 from program.case import Case

@@ -69,7 +69,7 @@ def _grouped(imports: list[ast.stmt]) -> list[str]:
     for statement in walk(imports, syntax.IMPORTS):
         for alias in statement.names:
             alone = syntax.changed(statement, names=[alias])
-            [package], line, member = _packages(alone), ast.unparse(alone), ast.unparse(alias)
+            [package], line, member = syntax.packages(alone), ast.unparse(alone), ast.unparse(alias)
             if isinstance(statement, ast.ImportFrom) and member != "*":
                 members.setdefault((package, line.removesuffix(f" {member}")), set()).add(member)
             else:
@@ -79,12 +79,6 @@ def _grouped(imports: list[ast.stmt]) -> list[str]:
         lines = groups[0 if package == "__future__" else 1 if package in sys.stdlib_module_names else 2]
         lines.append(f"{start} {', '.join(sorted(names))}".strip())
     return ["\n".join(sorted(lines, key=lambda line: line.startswith("from"))) for lines in groups]
-
-
-def _packages(tree: ast.AST) -> list[str]:
-    names = [node.module or "" for node in walk(tree, ast.ImportFrom)]
-    names += [alias.name for node in walk(tree, ast.Import) for alias in node.names]
-    return [name.partition(".")[0] for name in names]
 
 
 def _calls(tree: ast.AST) -> list[str]:
@@ -128,7 +122,7 @@ def report(script: Reproducer, sighting: Sighting, worker: Worker, notes: list[s
         notes=tuple(notes),
         operators=operators,
         target=next(filter(_TARGET.fullmatch, texts), "llvm"),
-        requires=tuple(sorted({*_packages(tree), *tools} - {"tvm", "numpy", *sys.stdlib_module_names})),
+        requires=tuple(sorted({*syntax.packages(tree), *tools} - {"tvm", "numpy", *sys.stdlib_module_names})),
         label=next((label for part, label in _LABELS.items() if f"tvm.{part}" in " ".join(calls)), "te"),
     )
 

@@ -183,6 +183,13 @@ def imported(tree: ast.AST) -> dict[str, str]:
     return names
 
 
+def packages(tree: ast.AST) -> list[str]:
+    """The top-level package of each import."""
+    names = [node.module or "" for node in walk(tree, ast.ImportFrom)]
+    names += [alias.name for node in walk(tree, ast.Import) for alias in node.names]
+    return [name.partition(".")[0] for name in names]
+
+
 def tvm_names(tree: ast.AST) -> set[str]:
     return {name for name, meaning in imported(tree).items() if meaning.partition(".")[0] == "tvm"}
 
