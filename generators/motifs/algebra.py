@@ -8,7 +8,6 @@ from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import (
     ACTIVATIONS,
     ELEMENTWISE,
-    WITH_AXES,
     chain,
     coefficient,
     either_way,
@@ -22,6 +21,7 @@ from generators.motifs.parts import (
     with_partner,
 )
 from generators.values import draw_array
+from program.operators.movement import NOT_SCALAR
 from program.operators.repeating import draw_wider
 from program.operators.site import Operand, Shape
 from program.types import FLOATS, NUMBERS, SIGNED, is_float
@@ -140,7 +140,7 @@ def _constant_divisor(canvas: Canvas) -> None:
 def _expanded(canvas: Canvas) -> None:
     """An importer broadcasts an operand, often to the shape that it has, with sizes that are int64."""
     canvas.has_int64_sizes = True
-    choices, data = canvas.choices, chain(canvas, small(canvas, rank=WITH_AXES), ELEMENTWISE, 0, 1)
+    choices, data = canvas.choices, chain(canvas, small(canvas, rank=NOT_SCALAR), ELEMENTWISE, 0, 1)
     shape = data.shape if choices.chance(0.5) else draw_wider(canvas, data.shape)
     data = canvas.call("broadcast_to", data, shape=shape)
     data = chain(canvas, data, (with_partner("add", "subtract", "maximum"),), 0, 1)

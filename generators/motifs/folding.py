@@ -10,33 +10,28 @@ import numpy as np
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import (
     ELEMENTWISE,
-    WITH_AXES,
     chain,
     coefficient,
     follow,
     known,
     near_miss,
     small,
+    static_specs,
 )
-from program.operators import operators_of, registry
+from program.operators import registry
+from program.operators.movement import NOT_SCALAR
 from program.operators.repeating import draw_reps, draw_wider
 from program.operators.shapes import draw_factors
 from program.operators.site import Operand, Shape
-from program.operators.spec import Operator, Undefined, require
+from program.operators.spec import Undefined, require
 from program.types import FLOATS, NUMBERS
 
 _TRIES = 8
 
 
-def _static_specs(canvas: Canvas, dtype: str) -> list[Operator]:
-    return [
-        spec for spec in operators_of(canvas.dialect).values() if dtype in spec.dtypes and not spec.dynamic
-    ]
-
-
 def _twins(canvas: Canvas) -> None:
     """The same call twice, and often a third time with one attribute changed."""
-    spec = canvas.choices.pick(_static_specs(canvas, canvas.dtype(FLOATS)))
+    spec = canvas.choices.pick(static_specs(canvas, canvas.dtype(FLOATS)))
     operands, attrs = spec.draw(canvas)
     for _ in range(2):
         canvas.call(spec.name, *operands, **attrs)
@@ -69,15 +64,15 @@ def _twin_constants(canvas: Canvas) -> None:
 def _constant_subgraph(canvas: Canvas) -> None:
     """Any operator on constants is run by the compiler's own interpreter."""
     dtype = canvas.dtype(NUMBERS)
-    data = coefficient(canvas, canvas.shape(WITH_AXES), dtype, 0.25 if canvas.choices.chance(0.3) else -4, 4)
-    result = chain(canvas, data, [spec.name for spec in _static_specs(canvas, dtype)], 1, 2)
+    data = coefficient(canvas, canvas.shape(NOT_SCALAR), dtype, 0.25 if canvas.choices.chance(0.3) else -4, 4)
+    result = chain(canvas, data, [spec.name for spec in static_specs(canvas, dtype)], 1, 2)
     require(result is not data, "no operator took the constant")
     follow(canvas, result, ELEMENTWISE)
 
 
 def _measured(canvas: Canvas) -> None:
     """A static shape is a constant too."""
-    data = canvas.apply(canvas.choices.pick(("shape_of", "ndarray_size")), small(canvas, rank=WITH_AXES))
+    data = canvas.apply(canvas.choices.pick(("shape_of", "ndarray_size")), small(canvas, rank=NOT_SCALAR))
     chain(canvas, data, ("prod", "take", "cast", "strided_slice", *ELEMENTWISE[-3:]), 1, 2)
 
 
@@ -93,7 +88,7 @@ def _computed(canvas: Canvas, sizes: Shape) -> Operand:
 
 
 def _computed_shape(canvas: Canvas) -> None:
-    choices, data = canvas.choices, small(canvas, rank=WITH_AXES)
+    choices, data = canvas.choices, small(canvas, rank=NOT_SCALAR)
     name = choices.pick(
         ("reshape", "reshape", "broadcast_to", "tile", "strided_slice", "full", "zeros", "ones")
     )

@@ -7,13 +7,13 @@ from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import (
     ACTIVATIONS,
     ELEMENTWISE,
-    WITH_AXES,
     chain,
     follow,
     fresh,
     seldom_shared,
     small,
 )
+from program.operators.movement import NOT_SCALAR
 from program.operators.site import Operand
 
 _INJECTIVE = ("transpose", "reshape", "strided_slice", "expand_dims", "reverse", "repeat", "nn.pad", "take")
@@ -41,7 +41,7 @@ def _diamond(canvas: Canvas) -> None:
     if canvas.choices.chance(0.35):
         top = add_layer(canvas, *draw_features(canvas, canvas.choices.pick((CONV2D, DENSE))))
     else:
-        top = follow(canvas, small(canvas, rank=WITH_AXES), ELEMENTWISE)
+        top = follow(canvas, small(canvas, rank=NOT_SCALAR), ELEMENTWISE)
     for _ in range(canvas.choices.weighted({1: 3, 2: 1})):
         left = chain(canvas, top, ELEMENTWISE, 0, 2)
         right = chain(canvas, top, (*ACTIVATIONS, _reduce, _reduce, "nn.softmax", "reverse", "sort"), 1, 2)
@@ -58,7 +58,7 @@ def _layer_into_diamond(canvas: Canvas) -> None:
 
 def _through_tuples(canvas: Canvas) -> None:
     """Splits, works on some of the parts, and joins them in another order."""
-    choices, data = canvas.choices, small(canvas, rank=WITH_AXES)
+    choices, data = canvas.choices, small(canvas, rank=NOT_SCALAR)
     data = chain(canvas, data, ACTIVATIONS, 0, 1)
     size = max(data.shape)
     axis = data.shape.index(size)
@@ -71,7 +71,7 @@ def _through_tuples(canvas: Canvas) -> None:
 
 def _moved_and_reduced(canvas: Canvas) -> None:
     """All the index arithmetic ends up inside the reduction's loops."""
-    data = chain(canvas, small(canvas, rank=WITH_AXES), (*_INJECTIVE, *_INJECTIVE, *ELEMENTWISE), 2, 4)
+    data = chain(canvas, small(canvas, rank=NOT_SCALAR), (*_INJECTIVE, *_INJECTIVE, *ELEMENTWISE), 2, 4)
     chain(canvas, follow(canvas, data, (*_REDUCTIONS, "argmax")), ELEMENTWISE, 0, 1)
 
 

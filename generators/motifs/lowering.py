@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from generators.motifs.layers import CONV2D, DENSE, Layer, add_layer, bias_add, draw_features, draw_layer
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import ELEMENTWISE, WITH_AXES, chain, follow, fresh, known, near_miss, small
+from generators.motifs.parts import ELEMENTWISE, chain, follow, fresh, known, near_miss, small
 from generators.values import draw_array
 from program.operators.layouts import channel_first, draw_layout, reorder
+from program.operators.movement import NOT_SCALAR
+from program.operators.quantized_levels import BYTES
 from program.operators.spec import require
 from program.types import FLOATS
 
@@ -21,7 +23,6 @@ _TRAINING = (
     "nn.dropout",
 )
 _APPROXIMATED = ("exp", "erf", "tanh", "nn.softmax")
-_BYTES = ("int8", "uint8")
 
 
 def _one_of(canvas: Canvas, names: tuple[str, ...], rank: range) -> None:
@@ -36,22 +37,22 @@ def _normalization(canvas: Canvas) -> None:
 
 
 def _transcendental(canvas: Canvas) -> None:
-    _one_of(canvas, _APPROXIMATED, WITH_AXES)
+    _one_of(canvas, _APPROXIMATED, NOT_SCALAR)
 
 
 def _biases(canvas: Canvas) -> None:
-    chain(canvas, small(canvas, rank=WITH_AXES), ("nn.bias_add",), 1, 2)
+    chain(canvas, small(canvas, rank=NOT_SCALAR), ("nn.bias_add",), 1, 2)
 
 
 def _byte_layer(canvas: Canvas) -> None:
     """Bytes over their whole range, summed in int32. x86 with SSE 4.2 shifts signs and pads channels."""
     choices = canvas.choices
-    features, layout = draw_features(canvas, choices.pick((CONV2D, CONV2D, DENSE)), _BYTES)
+    features, layout = draw_features(canvas, choices.pick((CONV2D, CONV2D, DENSE)), BYTES)
     data = features
     if choices.chance(0.7):
         data = canvas.input(draw_array(choices, features.shape, features.dtype, None, None))
     layer = draw_layer(canvas, data, layout, grouped=0.15).having(out_dtype="int32")
-    dtype = canvas.dtype(_BYTES) if choices.chance(0.4) else canvas.dtype(("int8",))
+    dtype = canvas.dtype(BYTES) if choices.chance(0.4) else canvas.dtype(("int8",))
     weight = known(canvas, draw_array(choices, layer.weight_shape(data), dtype, None, None))
     chain(canvas, layer.on(canvas, data, weight), (bias_add(layout), "nn.relu", "clip", "cast"), 0, 2)
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from generators.motifs.motif import Canvas
 from generators.values import draw_array
+from program.operators import operators_of
 from program.operators.site import MAX_RANK, Operand, Shape
-from program.operators.spec import Undefined
+from program.operators.spec import Operator, Undefined
 from program.types import NUMBERS
 
 # An operator's name, whose spec draws the rest of the call, or a function that adds calls.
 Link = str | Callable[[Canvas, Operand], Operand]
 
-WITH_AXES = range(1, MAX_RANK + 1)
 ACTIVATIONS = ("nn.relu", "nn.relu", "nn.leaky_relu", "clip", "sigmoid", "tanh", "abs", "negative")
 _NEAR_MISS = 0.1
 _TRIES = 4
@@ -25,6 +25,12 @@ _TRIES = 4
 def near_miss(canvas: Canvas) -> bool:
     """Whether to break one condition of the rewrite. A motif has several, so each is broken seldom."""
     return canvas.choices.chance(_NEAR_MISS)
+
+
+def static_specs(canvas: Canvas, dtype: str) -> list[Operator]:
+    return [
+        spec for spec in operators_of(canvas.dialect).values() if dtype in spec.dtypes and not spec.dynamic
+    ]
 
 
 def small(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import ELEMENTWISE, WITH_AXES, chain, follow, near_miss, seldom_shared
+from generators.motifs.parts import ELEMENTWISE, chain, follow, near_miss, seldom_shared
+from program.operators.movement import NOT_SCALAR
 from program.operators.site import Operand
 from program.types import DTYPES
 
@@ -40,7 +41,7 @@ def _blocked(canvas: Canvas, sizes: dict[str, int], axis: str) -> str:
 
 
 def _reshape_chain(canvas: Canvas) -> None:
-    data = _start(canvas, WITH_AXES)
+    data = _start(canvas, NOT_SCALAR)
     others = ("squeeze", "expand_dims", "nn.batch_flatten", "transpose") * near_miss(canvas)
     result = chain(canvas, data, _RESHAPES + others, 2, 3)
     if canvas.choices.chance(0.25):
@@ -53,7 +54,7 @@ def _transpose_chain(canvas: Canvas) -> None:
 
 def _idle_transpose(canvas: Canvas) -> None:
     """A transpose that moves nothing, or one and its inverse."""
-    choices, data = canvas.choices, _start(canvas, WITH_AXES)
+    choices, data = canvas.choices, _start(canvas, NOT_SCALAR)
     order = list(range(data.rank))
     if choices.chance(0.6):
         moved = choices.shuffled(order)
@@ -84,7 +85,7 @@ def _blocked_layouts(canvas: Canvas) -> None:
 
 
 def _borrowed_shape(canvas: Canvas) -> None:
-    data = chain(canvas, _start(canvas, WITH_AXES), (*_LIKES, "cast_like"), 1, 2)
+    data = chain(canvas, _start(canvas, NOT_SCALAR), (*_LIKES, "cast_like"), 1, 2)
     if canvas.choices.chance(0.6):
         follow(canvas, data, ELEMENTWISE)
 

@@ -18,8 +18,7 @@ from generators.motifs.layers import (
     per_channel,
 )
 from generators.motifs.motif import Canvas, Motif
-from generators.motifs.parts import ACTIVATIONS, Link, chain, follow, partner, with_partner
-from program.operators import operators_of
+from generators.motifs.parts import ACTIVATIONS, Link, chain, follow, partner, static_specs, with_partner
 from program.operators.site import Operand
 from program.operators.windows import draw_steps, draw_window
 from program.types import FLOATS
@@ -62,9 +61,7 @@ def _slice_channels(layout: str, canvas: Canvas, data: Operand) -> Operand:
 
 
 def _any_operator(canvas: Canvas, data: Operand) -> Operand:
-    specs = operators_of(canvas.dialect)
-    names = [name for name, spec in specs.items() if data.dtype in spec.dtypes and not spec.dynamic]
-    return canvas.apply(canvas.choices.pick(names), data)
+    return canvas.apply(canvas.choices.pick(static_specs(canvas, data.dtype)).name, data)
 
 
 def _channel_links(layout: str) -> list[Link]:

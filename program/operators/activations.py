@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from program.operators.layouts import along, draw_channel_axis
-from program.operators.site import MAX_RANK, Draft, Operand, Site
+from program.operators.movement import NOT_SCALAR
+from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.types import DTYPES, FLOATS, NUMBERS, float_limits
-
-_WITH_AXES = range(1, MAX_RANK + 1)
 
 
 def _leaky_relu(x: np.ndarray, *, alpha: float = 0.01, dtypes: Sequence[str]) -> np.ndarray:
@@ -42,12 +41,12 @@ def _with_vector(site: Site, data: Operand, axis: int) -> Draft:
 
 
 def _draw_prelu(site: Site) -> Draft:
-    data = site.tensor(rank=_WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     return _with_vector(site, data, draw_channel_axis(site, data) % data.rank)
 
 
 def _draw_bias_add(site: Site) -> Draft:
-    data = site.tensor(rank=_WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     return _with_vector(site, data, draw_channel_axis(site, data))
 
 
@@ -63,7 +62,7 @@ def _softmax(x: np.ndarray, *, axis: int = -1, dtypes: Sequence[str]) -> np.ndar
 
 
 def _draw_softmax(site: Site) -> Draft:
-    data = site.tensor(rank=_WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     return [data], {"axis": site.axis(data.rank) if site.choices.chance(0.7) else -1}
 
 
@@ -110,7 +109,7 @@ SPECS = [
     Operator(
         "nn.batch_flatten",
         lambda x: x.reshape(x.shape[0], math.prod(x.shape[1:])),
-        lambda site: ([site.tensor(rank=_WITH_AXES)], {}),
+        lambda site: ([site.tensor(rank=NOT_SCALAR)], {}),
         DTYPES,
         empty=True,
     ),

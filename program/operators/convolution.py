@@ -215,7 +215,6 @@ def _draw_transposed(rank: int, site: Site) -> Draft:
     }
 
 
-# Each has a type relation, a computation and a schedule of its own, so there are no families.
 # A term is rounded once as a product and once as it is added.
 SPECS = [
     Operator(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from program.operators.layouts import along, draw_channel_axis
+from program.operators.movement import NOT_SCALAR
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.operators.windows import surround, windows
@@ -186,7 +187,7 @@ def _draw_affine(site: Site, data: Operand, axis: int) -> tuple[list[Operand], d
 
 
 def _draw_batch_norm(site: Site) -> Draft:
-    data = site.tensor(rank=range(1, MAX_RANK + 1))
+    data = site.tensor(rank=NOT_SCALAR)
     axis = draw_channel_axis(site, data)
     axis += data.rank * (axis < -1)
     operands, attrs = _draw_affine(site, data, axis)
@@ -195,7 +196,7 @@ def _draw_batch_norm(site: Site) -> Draft:
 
 
 def _draw_layer_norm(site: Site) -> Draft:
-    data = site.tensor(rank=range(1, MAX_RANK + 1))
+    data = site.tensor(rank=NOT_SCALAR)
     return _draw_affine(site, data, site.axis(data.rank) if site.choices.chance(0.6) else -1)
 
 
@@ -212,7 +213,7 @@ def _draw_group_norm(site: Site) -> Draft:
 
 
 def _draw_l2_normalize(site: Site) -> Draft:
-    data = site.tensor(rank=range(1, MAX_RANK + 1))
+    data = site.tensor(rank=NOT_SCALAR)
     axes = tuple(
         axis - data.rank * site.choices.chance(0.3) for axis in site.choices.subset(range(data.rank))
     )

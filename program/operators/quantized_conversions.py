@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from program.operators.movement import NOT_SCALAR
 from program.operators.quantized_levels import (
     BYTES,
     Levels,
@@ -143,7 +144,7 @@ def _simulated_dequantize(
 
 
 def _draw_simulated(site: Site) -> Draft:
-    data, code = site.tensor(rank=range(1, 6)), site.choices.weighted({0: 1, 1: 3, 2: 3, 3: 2})
+    data, code = site.tensor(rank=NOT_SCALAR), site.choices.weighted({0: 1, 1: 3, 2: 3, 3: 2})
     grid = draw_output_grid(site, data.array, _SIMULATED.get(code, "int8"), channels=0.5)
     settings = [np.array(code, "int32"), *(operand.array.reshape(-1) for operand in grid.operands)]
     return [data, *map(site.given, settings)], {"axis": grid.axis}

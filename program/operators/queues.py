@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from program.operators.movement import checked_axis, require_same
+from program.operators.movement import NOT_SCALAR, checked_axis, require_same
 from program.operators.site import Draft, Site
 from program.operators.spec import Operator, require
 from program.types import DTYPES
@@ -21,7 +21,7 @@ def _fifo_buffer(x: np.ndarray, buffer: np.ndarray, *, axis: int, dtypes: Sequen
 
 
 def _draw_fifo_buffer(site: Site) -> Draft:
-    buffer = site.tensor(rank=range(1, 6))
+    buffer = site.tensor(rank=NOT_SCALAR)
     axis, shape = site.choices.integer(0, buffer.rank - 1), list(buffer.shape)
     shape[axis] = site.choices.integer(1, max(shape[axis], 1))
     return [site.tensor(buffer.dtype, shape=tuple(shape)), buffer], {"axis": axis}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from program.operators.movement import NOT_SCALAR
 from program.operators.site import MAX_RANK, Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.types import BOOL, DTYPES, FLOATS, NUMBERS, float_limits
@@ -16,7 +17,6 @@ from program.types import BOOL, DTYPES, FLOATS, NUMBERS, float_limits
 _Axis = int | Sequence[int] | None
 # (rows, their dtype) -> one element for each row along the last axis
 Fold = Callable[[np.ndarray, str], Any]
-WITH_AXES = range(1, MAX_RANK + 1)
 
 INDEX_FAMILY = "argmax"  # TVM gives these indices the dtype of the first size of the data
 
@@ -121,7 +121,7 @@ def _position(name: str, find: Callable[..., Any]) -> Operator:
         return _reduce(fold, x, "", axes, keepdims)
 
     def draw(site: Site) -> Draft:
-        data = site.tensor(rank=WITH_AXES)
+        data = site.tensor(rank=NOT_SCALAR)
         return [data], _draw_axes(site, data, ordered=True) | {"select_last_index": draw_flag(site)}
 
     return Operator(
@@ -163,7 +163,7 @@ def _variance(
 
 
 def _draw_variance(site: Site) -> Draft:
-    data = site.tensor(rank=WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     attrs = _draw_axes(site, data) | {"unbiased": draw_flag(site)}
     axes = _reduced_axes(data.rank, attrs.get("axis"), attrs.get("exclude"))
     if site.choices.chance(0.3):

@@ -10,7 +10,8 @@ import numpy as np
 
 from program.ir import Attrs
 from program.operators.casts import convert
-from program.operators.reductions import WITH_AXES, Fold, draw_flag, factors, summands
+from program.operators.movement import NOT_SCALAR
+from program.operators.reductions import Fold, draw_flag, factors, summands
 from program.operators.site import Draft, Operand, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.types import DTYPES, FLOATS, INTEGERS, NUMBERS, float_limits
@@ -45,7 +46,7 @@ def _scan(name: str, step: np.ufunc, checked: Fold, reach: float | None = None, 
     def draw(site: Site) -> Draft:
         choices = site.choices
         bound = reach if choices.chance(0.5) else None
-        data = site.tensor(rank=WITH_AXES, low=bound and -bound, high=bound)
+        data = site.tensor(rank=NOT_SCALAR, low=bound and -bound, high=bound)
         return [data], {
             "axis": site.axis(data.rank) if choices.chance(0.8) else None,
             "dtype": site.dtype(NUMBERS) if data.dtype == "bool" or choices.chance(0.3) else None,
@@ -121,7 +122,7 @@ def _spell_topk(data: str, **attrs: Any) -> str:
 
 
 def _draw_rows(site: Site, distinct: bool) -> tuple[Operand, dict[str, Any]]:
-    data = site.tensor(rank=WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     axis = site.axis(data.rank)
     if distinct and _has_ties(_sort(data.array, axis), axis):
         ranks = site.choices.rng().random(data.shape).argsort(axis)
@@ -173,7 +174,7 @@ def _searchsorted(
 
 
 def _draw_searchsorted(site: Site) -> Draft:
-    values = site.tensor(rank=WITH_AXES)
+    values = site.tensor(rank=NOT_SCALAR)
     outer = values.shape[:-1] if site.choices.chance(0.5) else ()
     sequence = site.tensor(values.dtype, shape=(*outer, site.dimension()))
     if not np.array_equal(ordered := _sort(sequence.array), sequence.array):

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from program.operators.layouts import convert, draw_layout, reorder
+from program.operators.movement import NOT_SCALAR
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.operators.windows import Margins, crop, require_positive, spread, surround
 from program.types import DTYPES, FLOATS, NUMBERS, SIGNED
-
-_WITH_AXES = range(1, MAX_RANK + 1)
 
 
 def _filler(value: Any, x: np.ndarray, dtype: str) -> tuple[np.ndarray, Any]:
@@ -72,7 +71,7 @@ def _draw_widths(site: Site, limits: Sequence[int]) -> Margins:
 
 
 def _draw_pad(site: Site) -> Draft:
-    data, mode = site.tensor(rank=_WITH_AXES), site.choices.weighted({"constant": 3, "edge": 1, "reflect": 1})
+    data, mode = site.tensor(rank=NOT_SCALAR), site.choices.weighted({"constant": 3, "edge": 1, "reflect": 1})
     if site.choices.chance(0.3):
         value = site.tensor(data.dtype, shape=())
     else:
@@ -93,7 +92,7 @@ def _spell_pad(data: str, value: str, pad_width: Margins, **attrs: Any) -> str:
 
 
 def _draw_mirror_pad(site: Site) -> Draft:
-    data, mode = site.tensor(rank=_WITH_AXES), site.choices.pick(("SYMMETRIC", "REFLECT"))
+    data, mode = site.tensor(rank=NOT_SCALAR), site.choices.pick(("SYMMETRIC", "REFLECT"))
     limits = [size - (mode == "REFLECT") for size in data.shape]
     return [data], {"pad_width": _draw_widths(site, limits), "mode": mode}
 
@@ -107,7 +106,7 @@ def _dilate(
 
 
 def _draw_dilate(site: Site) -> Draft:
-    data = site.tensor(rank=_WITH_AXES)
+    data = site.tensor(rank=NOT_SCALAR)
     strides = tuple(site.choices.weighted({1: 3, 2: 2, 3: 1}) for _ in data.shape)
     return [data], {"strides": strides, "dilation_value": _draw_filler(site, data)}
 
