@@ -14,6 +14,7 @@ from program.case import Config, Step
 from program.choices import Choices
 from program.evaluator import evaluate, plain
 from program.operators import registry
+from program.operators.spec import Undefined
 from tests.building import Builder, chain
 from tests.test_operators import lifted
 
@@ -66,11 +67,11 @@ def test_no_other_pass_is_blamed_for_what_type_inference_does_by_itself(worker):
     assert "with int64 sizes" in investigation.report().title
 
 
-@pytest.mark.parametrize(("padding", "expected"), [(0, [1, 3]), (1, [1, 3, 4])])
-def test_a_pool_drops_a_window_that_starts_past_the_data(padding, expected):
-    attrs = {"pool_size": (1 + padding,), "strides": (2,), "padding": (padding,), "ceil_mode": True}
-    case = chain([[[1, 2, 3, 4, 0][: 4 + padding]]], "float32", ("nn.max_pool1d", attrs))
-    assert plain(evaluate(case).result).ravel().tolist() == expected
+def test_a_window_that_starts_past_the_data_has_no_settled_meaning():
+    attrs = {"pool_size": (1,), "strides": (2,), "ceil_mode": True}
+    assert plain(evaluate(chain([[[1, 2, 3]]], "float32", ("nn.max_pool1d", attrs))).result).size == 2
+    with pytest.raises(Undefined, match="wholly in the padding"):
+        chain([[[1, 2, 3, 4]]], "float32", ("nn.max_pool1d", attrs))
 
 
 def test_a_sweep_divides_by_zero_and_nothing_uses_the_quotient():

@@ -29,6 +29,10 @@ from program.types import FLOATS, NUMBERS
 Reference = Callable[..., np.ndarray]
 
 
+# Relay's documented formula keeps such a window, which holds no element, and Relax drops it.
+_LATE = "a window lies wholly in the padding"
+
+
 def _pooled_axes(x: np.ndarray, rank: int, layout: str, out_layout: str) -> Shape:
     require(out_layout in ("", layout), "a pool is not documented to change the layout")
     return spatial_axes(x.shape, layout, rank)
@@ -46,8 +50,7 @@ def overhangs(
 
 
 def require_no_late_window(sizes: Sequence[int], *geometry: Any) -> None:
-    """TVM 0.19 keeps such a window, which holds no element, and so gives the call another type."""
-    require(~overhangs(sizes, *geometry)[1], "a window lies wholly in the padding")
+    require(~overhangs(sizes, *geometry)[1], _LATE)
 
 
 class _Pool:
@@ -69,7 +72,7 @@ class _Pool:
         self.x = np.moveaxis(x, axes, self.last)
         widths = margins(padding, rank)
         overhang, is_late = overhangs(self.x.shape[-rank:], size, strides, dilation, padding, ceil_mode)
-        overhang = overhang * ~is_late  # PyTorch, ONNX and Relax drop such a window
+        require(~is_late, _LATE)
         self.overhangs = bool(overhang.any())
         self.widths: Margins = [(a, b + extra) for (a, b), extra in zip(widths, overhang, strict=True)]
         self.counts = self._windows(np.ones(self.x.shape[-rank:], int), 0).sum(self.last)
@@ -132,7 +135,7 @@ def _draw_layouts(site: Site, layout: str) -> dict[str, str]:
     return {"layout": layout, "out_layout": layout if site.choices.chance(0.1) else ""}
 
 
-def _draw_windowed(rank: int, average: bool, site: Site, is_last: bool = False) -> Draft:
+def _draw_windowed(rank: int, average: bool, site: Site) -> Draft:
     choices, (data, layout) = site.choices, draw_image(site, rank)
     sizes = tuple(data.shape[axis] for axis in spatial_axes(data.shape, layout, rank))
     dilation = draw_steps(choices, rank, 0.25)
@@ -142,10 +145,9 @@ def _draw_windowed(rank: int, average: bool, site: Site, is_last: bool = False) 
         "strides": draw_steps(choices, rank, 0.6),
         "dilation": dilation,
         "padding": draw_padding(choices, tuple(size - 1 for size in window)),
-        "ceil_mode": is_last or choices.chance(0.35),
+        "ceil_mode": choices.chance(0.35),
     }
-    if not is_last:
-        require_no_late_window(sizes, *geometry.values())
+    require_no_late_window(sizes, *geometry.values())
     attrs = geometry | _draw_layouts(site, layout)
     return [data], attrs | ({"count_include_pad": choices.chance(0.4)} if average else {})
 
@@ -223,7 +225,6 @@ def _specs(kind: str) -> Iterator[Operator]:
             f"nn.{kind}_pool{rank}d",
             _windowed_references(rank)[average],
             partial(_draw_windowed, rank, average),
-            draw_last=partial(_draw_windowed, rank, average, is_last=True),
             family=f"nn.{kind}_pool",
             terms=_window_terms,
             weight=2,

@@ -1,9 +1,6 @@
 """Faults in the layers of neural networks."""
 
-import re
-
 from program.operators.layouts import spatial_axes
-from program.operators.pooling import overhangs
 
 RESIZES = ("image.resize1d", "image.resize2d", "image.resize3d", "nn.upsampling")
 CONVOLUTIONS = ("nn.conv1d", "nn.conv2d", "nn.conv3d")
@@ -19,13 +16,6 @@ def enlarges_by_a_whole_factor(call):
     shape = call.operands[0].shape
     axes = spatial_axes(shape, call.attrs["layout"], 2)
     return any(new % shape[axis] == 0 for axis, new in zip(axes, call.attrs["size"], strict=True))
-
-
-def has_late_window(call):
-    shape, attrs = call.operands[0].shape, call.attrs
-    sizes = [shape[axis] for axis in spatial_axes(shape, attrs["layout"], len(attrs["pool_size"]))]
-    geometry = (attrs[name] for name in ("pool_size", "strides", "dilation", "padding", "ceil_mode"))
-    return overhangs(sizes, *geometry)[1].any()
 
 
 def crops(call):
@@ -56,10 +46,6 @@ FAULTS = [
     (
         "Without Legalize, conv2d_transpose reads its weight as IOHW whatever kernel_layout says",
         lambda call: call.name == "nn.conv2d_transpose" and call.attrs["kernel_layout"] != "IOHW",
-    ),
-    (
-        "With ceil_mode, a pool keeps a last window that starts past the data",
-        lambda call: re.fullmatch(r"nn\.(max|avg)_pool\dd", call.name) and has_late_window(call),
     ),
     (
         "Resizing casts every pixel to float32, also where it only selects one",
