@@ -286,3 +286,9 @@ tvm.register_global_func = lambda name, check, **options: register(
         failure = verdict(current, replace(case, preamble=spoiling))
     assert failure.signature == Signature("invalid-code", "a vector type that does not exist", "NVRTC")
     assert "(int44)threadIdx.x" in actual_behavior(failure, 60, 0)[1]
+
+
+def test_a_move_finds_a_tensor_that_an_earlier_move_has_replaced(worker):
+    config = Config(schedule=te(("cache_write", 1), ("cache_read", 0, 0)))
+    case = chain([[1, 2], [3, 4]], "float32", "exp", ("sum", {"axis": (0,)}), config=config)
+    assert Examiner([worker]).passes(case, config)
