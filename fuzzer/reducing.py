@@ -193,6 +193,13 @@ def _open(worker: Worker, suspect: Suspect) -> Investigation | None:
         return None
     if failure.signature.kind == FailureKind.HANG:
         return Investigation(case, failure, examiner)
+    if (
+        failure.signature.kind == suspect.signature.kind == FailureKind.CRASH
+        and failure.signature != suspect.signature
+    ):
+        # Corrupt memory brings a process down in another place each time.
+        examiner.any_crash = Signature(FailureKind.CRASH, failure.outcome.signal)
+        failure = replace(failure, signature=examiner.any_crash)
     case, failure = _on_llvm(case, failure, examiner)
     examiner.signature = failure.signature
     bare = without_steps(case, examiner)

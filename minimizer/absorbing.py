@@ -79,6 +79,8 @@ def _after(case: Case, count: int, examiner: Examiner) -> Case | None:
     module = examiner.worker.run(case, first, lift="all").module
     if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
         return None
+    if any(name.startswith("tvmgen_") for name in module.functions):  # a later pass may give that name again
+        return None
     rest = replace(config, steps=config.steps[count:], bound=())
     result = replace(transformed(case, module), configs=(rest,))
     return result if is_legal(rest, module) and evaluate(result, VALUES_ONLY).is_defined else None

@@ -40,6 +40,7 @@ class Examiner:
         self.timeout: float | None = None  # where shorter than the workers' own
         self.tries = 1  # more for a flaky failure
         self.full_exit = False
+        self.any_crash: Signature | None = None  # what all crashes count as, where memory is corrupt
         self.shortcuts: list[Shortcut] = []
         self.origin: Config | None = None  # the config that the failure came with
 
@@ -64,14 +65,18 @@ class Examiner:
             and not can_decide(reference)
         ):
             baseline = worker.run(case, case.configs[1]).result
-        return judge(Trial(config, outcome, reference, baseline)) or outcome
+        failure = judge(Trial(config, outcome, reference, baseline))
+        if failure and self.any_crash and failure.signature.kind == FailureKind.CRASH:
+            return replace(failure, signature=self.any_crash)
+        return failure or outcome
 
     def passes(self, case: Case, config: Config, worker: Worker | None = None) -> bool:
         return self.trouble(case, config, worker) is None
 
     def trouble(self, case: Case, config: Config, worker: Worker | None = None) -> Failure | Outcome | None:
-        """The first try that does not pass. What memory happens to hold must not make one pass."""
-        results = (self.examine(case, config, worker, poison=True) for _ in range(self.tries))
+        """The first try that does not pass. What memory happens to hold must not hide a wrong result."""
+        poison = self.signature is not None and self.signature.kind == FailureKind.MISMATCH
+        results = (self.examine(case, config, worker, poison=poison) for _ in range(self.tries))
         return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
 
     def is_same(self, result: Failure | Outcome) -> bool:
@@ -109,7 +114,12 @@ class Examiner:
         self.shortcuts = [shortcut for shortcut, failure in zip(SHORTCUTS, failures, strict=True) if failure]
 
     def _still_fails(self, case: Case, worker: Worker) -> Failure | None:
-        if self.origin and is_left_unlowered(self.signature) and case.config.executor != self.origin.executor:
+        if (
+            self.origin
+            and self.signature
+            and self.signature.is_left_unlowered
+            and case.config.executor != self.origin.executor
+        ):
             return None
         if self.shortcuts and case.config.executor:
             hurried = functools.reduce(lambda each, shortcut: shortcut(each), self.shortcuts, case)
@@ -157,14 +167,6 @@ class Examiner:
         control = dialect_of(case.program).control
         result = self.worker.run(everything, replace(control, opt_level=max(control.opt_level, 1))).result
         return dict(zip(nodes, result, strict=True)) if result else {}
-
-
-def is_left_unlowered(signature: Signature | None) -> bool:
-    """Relax passes over any call that it knows too little about, and says so only when it emits code.
-
-    So another pipeline, or a program with a mistake in it, fails in the same words for another reason.
-    """
-    return signature is not None and signature.check == "an operator has no legalization"
 
 
 def is_small(case: Case) -> bool:

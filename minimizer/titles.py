@@ -65,6 +65,8 @@ def _operation(program: Program, calls: list[Node]) -> str:
         text += f" from {dtypes[0]} to {dtypes[1]}"
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
         text += f" on {' and '.join(unusual[:2])}"
+    if any(node.int64_sizes for node in program.nodes):
+        return f"{text} with int64 sizes"
     data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]
     if (
         len(calls) == 1
@@ -75,8 +77,6 @@ def _operation(program: Program, calls: list[Node]) -> str:
         return f"{text} of a scalar"
     if any(0 in tensor.shape for tensor in types):
         return f"{text} with an empty tensor"
-    if any(node.int64_sizes for node in program.nodes):
-        return f"{text} with int64 sizes"
     if not all(tensor.is_static for tensor in types):
         return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
     is_elementwise = len(calls) == 1 and (spec := registry().get(calls[0].name)) and spec.elementwise

@@ -39,7 +39,8 @@ def _by_signature(old: Cause, new: Cause) -> bool | None:
         return True
     if old.signature.is_untyped_operand and new.signature.is_untyped_operand:
         # Either the pass gives the call its types, or the operator's relation waits for them.
-        return old.blamed == new.blamed or not old.trigger.families.isdisjoint(new.trigger.families)
+        is_same_pass = old.blamed is not None and old.blamed == new.blamed
+        return is_same_pass or not old.trigger.families.isdisjoint(new.trigger.families)
     return None
 
 
@@ -62,7 +63,7 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
         is_named = old.signature.names_cause and new.signature.names_cause
         return (is_worded_alike and is_named and bool(shared & (_EMPTY | _DTYPE_CLASSES))) or None
     is_kin = first.families == second.families and old.blamed == new.blamed
-    is_same_need = first.peculiarities == second.peculiarities and is_kin
+    is_same_need = is_kin and _need_the_same(old, new)
     is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
     return bool(shared and (is_worded_alike or is_same_need or is_same_table)) or None
 
@@ -84,7 +85,9 @@ def _by_device(old: Cause, new: Cause) -> bool | None:
     first, second = old.trigger, new.trigger
     # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
     if (second.target and not first.target) or (second.schedule and not first.schedule):
-        is_alike = old.signature.kind == new.signature.kind and first.families == second.families
+        kinds = {old.signature.kind, new.signature.kind}
+        is_alike = first.families == second.families or _need_the_same(old, new)
+        is_alike &= len(kinds) == 1 or kinds == {FailureKind.ERROR, FailureKind.UNSUPPORTED}
         return is_alike and old.signature in new.companions and not first.fits_any_program
     if first.schedule and not (second.schedule and _are_nested(first.schedule, second.schedule)):
         return False
@@ -119,6 +122,13 @@ def _by_program(old: Cause, new: Cause) -> bool:
     is_wrong_alone = old.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.blamed
     if is_wrong_alone and needs and needs.isdisjoint(new.trigger.peculiarities):
         return False
+    is_same_use = old.trigger.families == new.trigger.families and _need_the_same(old, new)
+    if (
+        is_same_use
+        and not (old.blamed or new.blamed)
+        and old.signature.kind == new.signature.kind == FailureKind.ERROR
+    ):
+        return True  # the operator's code trips over that use at one line or another
     return _brings_about(old, new) or _brings_about(new, old)
 
 
@@ -134,6 +144,10 @@ _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
     _by_config,
     _by_program,
 )
+
+
+def _need_the_same(one: Cause, other: Cause) -> bool:
+    return bool(one.trigger.peculiarities) and one.trigger.peculiarities == other.trigger.peculiarities
 
 
 def _is_after_graph_passes(cause: Cause) -> bool:
@@ -223,7 +237,7 @@ def _brings_about(root: Cause, other: Cause) -> bool:
         needs, other_needs = root.trigger.peculiarities, other.trigger.peculiarities
         return is_inside or (same_families and (needs == other_needs or not needs.isdisjoint(other_needs)))
     # Under another config the program fails just as `root` does, so its further calls only pass that on.
-    if is_inside and root.signature in other.companions and not other.workaround:
+    if is_inside and root.signature in other.companions and other.workaround in (None, root.workaround):
         return True
     if not same_families:
         return False

@@ -62,12 +62,13 @@ _NO_VECTOR_TYPE = re.compile(
     r"(undeclared identifier|unknown type name|function|identifier)"
     r" \W(u?(char|short|int|long)|float|half|double|bool)\d+\W"
 )
+_UNLOWERED = "an operator has no legalization"
 # Each operator that lacks one of these says so in a place of its own.
 _GAPS = {
     "an operator has no schedule for the target": re.compile(
         r"schedule not registered for|Memory verification failed|No valid .* implementations for"
     ),
-    "an operator has no legalization": re.compile(r"CodeGenVM\w* cannot emit this Relax operator"),
+    _UNLOWERED: re.compile(r"CodeGenVM\w* cannot emit this Relax operator"),
     "the target lacks a dtype": re.compile(r"Cannot convert type [a-z]+\d* to \w+ type"),
     "the target lacks an intrinsic": re.compile(r"Unresolved call (ir\.)?Op\("),
 }
@@ -86,6 +87,14 @@ class Signature:
     def names_cause(self) -> bool:
         """False when many causes share it, so that only the reduced program tells them apart."""
         return self.kind in ("error", "unsupported", "crash", "invalid-code") and bool(self.site)
+
+    @property
+    def is_left_unlowered(self) -> bool:
+        """Relax passes over any call that it knows too little about, and says so only when it emits code.
+
+        So another pipeline, or a program with a mistake in it, fails in the same words for another reason.
+        """
+        return self.check == _UNLOWERED
 
     @property
     def is_untyped_operand(self) -> bool:

@@ -10,9 +10,10 @@ from fuzzer.reducing import Reduced, Suspect, reduce
 from generators.aim import Aim
 from harness.client import Worker, WorkerSettings
 from harness.outcome import Outcome, Status
+from minimizer.absorbing import without_steps
 from minimizer.culprit import failing_pass
 from minimizer.examiner import Examiner
-from oracles.cause import Cause
+from oracles.cause import Cause, Workaround
 from oracles.duplicates import explains
 from oracles.signature import Signature, sign
 from oracles.trigger import Trigger, dataflow
@@ -271,3 +272,41 @@ def test_a_fault_that_needs_int64_sizes_is_not_looked_for_without_them():
     wide = editor.finish()
     assert Trigger.of(wide, ()).find(dataflow(wide.program))
     assert not Trigger.of(wide, ()).find(dataflow(plain.program))
+
+
+def test_errors_of_one_operator_on_one_kind_of_dtype_are_one_fault():
+    def error(dtype, site):
+        return replace(wrong("abs", dtype), signature=Signature("error", site, site))
+
+    assert explains(error("uint32", "parser.py"), error("int64", "stmt.cc"))
+    assert not explains(error("float64", "parser.py"), error("int64", "stmt.cc"))
+
+
+def test_a_program_that_two_executors_fail_on_for_want_of_one_pass_is_one_fault():
+    graph, vm = Signature("error", "one argument", "graph.cc"), Signature("error", "no input", "vm.cc")
+    known = replace(wrong("abs", workaround=Workaround(required=("FoldConstant",))), signature=graph)
+    new = replace(known, signature=vm, culprit="ManifestAlloc", companions=(graph,))
+    assert explains(known, new)
+    assert not explains(known, replace(new, workaround=Workaround(disabled=("FuseOps",))))
+
+
+def test_a_crash_that_comes_in_another_place_each_time_is_still_reduced(worker):
+    # The signal stands in for the place: it depends on the size of the program.
+    kill = 'os.kill(os.getpid(), (11, 6, 7)[mod.astext().count("%") % 3])'
+    source = f'"exp(" in mod.astext() and {kill} or mod'
+    config = Config(None, steps=(Step("Corrupt", source, is_pass=False),))
+    case = chain([1], "float32", "abs", "exp", "tanh", "sin", config=config)
+    found = reduce(worker, Suspect(case, Signature("crash", "SIGILL", "elsewhere")), Aim(), (), {}, None)
+    assert found.new.report.operators == ("exp",)
+
+
+@pytest.mark.parametrize(("name", "steps_left"), [("helper", 1), ("tvmgen_toy_main_0", 2)])
+def test_a_name_that_tvm_gives_is_not_passed_off_as_the_program_s_own(worker, name, steps_left):
+    adding = f'relay.transform.InferType()(tvm.IRModule({{"main": mod["main"], "{name}": mod["main"]}}))'
+    steps = (
+        Step("Add", adding, is_pass=False),
+        Step("Fail", "mod if len(mod.functions) < 2 else 1 / 0", is_pass=False),
+    )
+    case, examiner = chain([1], "float32", "abs", config=Config(None, steps=steps)), Examiner([worker])
+    examiner.signature = examiner.examine(case).signature
+    assert len(without_steps(case, examiner).config.steps) == steps_left

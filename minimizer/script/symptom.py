@@ -8,7 +8,6 @@ from enum import Enum, auto
 from pathlib import Path
 
 from harness.outcome import Outcome, Status
-from minimizer.examiner import is_left_unlowered
 from oracles.signature import FailureKind, Signature, sign, stable_text
 from oracles.tvm_text import parse_error
 
@@ -35,7 +34,7 @@ class Symptom:
     def is_ambiguous(self) -> bool:
         """Whether an invalid script could fail in just the same way."""
         is_ill_typed = self.signature.check.startswith("DiagnosticError") and "script/" not in self.detail
-        return self.origin is not Origin.COMPILING or is_ill_typed or is_left_unlowered(self.signature)
+        return self.origin is not Origin.COMPILING or is_ill_typed or self.signature.is_left_unlowered
 
     def resembles(self, other: Symptom) -> bool:
         """Equal as far as a fresh interpreter can show, since it gives no native stack."""
