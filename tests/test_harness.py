@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from harness.client import OutOfTime, Worker, WorkerSettings
-from harness.outcome import Status
+from harness.outcome import Outcome, Status
+from oracles.signature import sign
 from oracles.values import Reference
 from program.case import EXECUTORS, OPT_LEVELS, Case, Config
 from program.editing import Editor
@@ -136,3 +137,9 @@ def test_doctor_names_what_is_wrong(tmp_path):
 def test_memory_that_is_never_written_holds_no_earlier_result(worker):
     source = 'tvm.nd.array(np.ones(4096, "uint8"))\nresult = tvm.nd.empty((4096,), "uint8")'
     assert set(worker.execute([(Phase.RUN, source)], poison=True).result.tolist()) == {0x5A}
+
+
+def test_a_traceback_longer_than_the_log_s_tail_is_kept_whole(worker):
+    log = worker.execute([(Phase.RUN, 'print("noise" * 99999)\nraise ValueError("deep " * 99999)')]).log
+    assert log.startswith("Traceback") and "noise" not in log
+    assert sign(Outcome(Status.ERROR, Phase.RUN, log)).check.startswith("ValueError: deep")

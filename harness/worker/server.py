@@ -15,7 +15,8 @@ from typing import IO, Any, NoReturn
 
 from . import coverage, dialects, limits, native, script_runner, wire
 
-_LOG_TAIL = 1 << 16
+_LOG_TAIL, _LONGEST_TRACEBACK = 1 << 16, 1 << 22  # bytes
+_TRACEBACK = b'Traceback (most recent call last):\n  File "' + __file__.encode()
 _REPEATED = ("passes", "results", "changes")  # what a child may record more than once
 
 
@@ -62,8 +63,7 @@ def _fork(
         os.close(held)
         reply = limits.supervise(pid, lifeline, task["limits"], log.fileno())
         os.close(lifeline)
-        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL))
-        reply["log"] = log.read().decode(errors="replace")
+        reply["log"] = _tail(log).decode(errors="replace")
         journal.seek(0)
         reply.update({key: [] for key in _REPEATED})
         for key, value in wire.read_all(journal):
@@ -72,6 +72,14 @@ def _fork(
             else:
                 reply[key] = value
     return {**reply, **crash_site.collect()}
+
+
+def _tail(log: IO[bytes]) -> bytes:
+    """With the whole of the last traceback, in which hundreds of native frames have very long names."""
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _LONGEST_TRACEBACK))
+    text = log.read()
+    start, traceback_start = max(0, len(text) - _LOG_TAIL), text.rfind(_TRACEBACK)
+    return text[traceback_start if 0 <= traceback_start < start else start :]
 
 
 def _child(
