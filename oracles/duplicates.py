@@ -13,6 +13,7 @@ from program.passes import ignores_operators, is_low_level
 _CONTROLS = {dialect.control.executor for dialect in DIALECTS.values()}
 _LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an operator's own code
 _DTYPE_CLASSES = {"bfloat", "float", "integer"}
+_WRONG_THEN_ILL_TYPED = ("values", "DiagnosticError")  # no kernel's values make a pass spoil the types
 _EMPTY = {"in empty", "out empty"}
 
 
@@ -63,7 +64,7 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
         is_named = old.signature.names_cause and new.signature.names_cause
         return (is_worded_alike and is_named and bool(shared & (_EMPTY | _DTYPE_CLASSES))) or None
     is_kin = first.families == second.families and old.blamed == new.blamed
-    is_same_need = is_kin and _need_the_same(old, new)
+    is_same_need = is_kin and _need_alike(old, new)
     is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
     return bool(shared and (is_worded_alike or is_same_need or is_same_table)) or None
 
@@ -86,7 +87,7 @@ def _by_device(old: Cause, new: Cause) -> bool | None:
     # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
     if (second.target and not first.target) or (second.schedule and not first.schedule):
         kinds = {old.signature.kind, new.signature.kind}
-        is_alike = first.families == second.families or _need_the_same(old, new)
+        is_alike = first.families == second.families or _need_alike(old, new)
         is_alike &= len(kinds) == 1 or kinds == {FailureKind.ERROR, FailureKind.UNSUPPORTED}
         return is_alike and old.signature in new.companions and not first.fits_any_program
     if first.schedule and not (second.schedule and _are_nested(first.schedule, second.schedule)):
@@ -122,11 +123,11 @@ def _by_program(old: Cause, new: Cause) -> bool:
     is_wrong_alone = old.signature.kind == new.signature.kind == FailureKind.MISMATCH and not new.blamed
     if is_wrong_alone and needs and needs.isdisjoint(new.trigger.peculiarities):
         return False
-    is_same_use = old.trigger.families == new.trigger.families and _need_the_same(old, new)
+    is_same_use = old.trigger.families == new.trigger.families and _need_alike(old, new)
     if (
         is_same_use
         and not (old.blamed or new.blamed)
-        and old.signature.kind == new.signature.kind == FailureKind.ERROR
+        and FailureKind.ERROR in (old.signature.kind, new.signature.kind)
     ):
         return True  # the operator's code trips over that use at one line or another
     return _brings_about(old, new) or _brings_about(new, old)
@@ -146,8 +147,11 @@ _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
 )
 
 
-def _need_the_same(one: Cause, other: Cause) -> bool:
-    return bool(one.trigger.peculiarities) and one.trigger.peculiarities == other.trigger.peculiarities
+def _need_alike(one: Cause, other: Cause) -> bool:
+    """Whether one needs something peculiar, and the other needs all of that too."""
+    first, second = one.trigger.peculiarities, other.trigger.peculiarities
+    is_alike = bool(first and second) and one.trigger.is_dynamic == other.trigger.is_dynamic
+    return is_alike and _are_nested(first, second)
 
 
 def _is_after_graph_passes(cause: Cause) -> bool:
@@ -225,6 +229,12 @@ def _brings_about(root: Cause, other: Cause) -> bool:
     if root.signature.kind == other.signature.kind == FailureKind.UNSUPPORTED:
         return root.signature.site == other.signature.site and root.trigger.families == other.trigger.families
     if root.blamed not in (None, other.blamed):
+        return False
+    if (
+        other.blamed
+        and not root.blamed
+        and (root.signature.check, other.signature.check) == _WRONG_THEN_ILL_TYPED
+    ):
         return False
     same_families = root.trigger.families == other.trigger.families
     is_inside = root.trigger.is_part_of(other.trigger)

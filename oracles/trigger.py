@@ -101,10 +101,16 @@ class Trigger:
         traits = (
             trait for traits in self.widened.nodes for trait in traits if not _ORDINARY.fullmatch(trait)
         )
+        # Code that assumes one layout of the kernel for each of the data is upset by a change to either.
+        traits = ("data_layout" if trait == "kernel_layout" else trait for trait in traits)
         return {
             re.sub(r"^(in|out) (?:(float|bfloat)\d+|(u?int\d+|unsigned|bool))", _dtype_class, trait)
             for trait in traits
         }
+
+    @property
+    def is_dynamic(self) -> bool:
+        return any("in dynamic" in traits for traits in self.nodes)
 
     @property
     def needs_scalar(self) -> bool:
@@ -217,6 +223,7 @@ def _result_traits(program: Program) -> Iterator[str]:
             yield "returns one value twice"
     elif result.kind is Kind.CONST:
         yield "returns a constant"
+        yield from ("out empty" for tensor in tensors(result.type) if 0 in tensor.shape)
 
 
 def _traits(program: Program, node: Node) -> Iterator[str]:

@@ -310,3 +310,17 @@ def test_a_name_that_tvm_gives_is_not_passed_off_as_the_program_s_own(worker, na
     case, examiner = chain([1], "float32", "abs", config=Config(None, steps=steps)), Examiner([worker])
     examiner.signature = examiner.examine(case).signature
     assert len(without_steps(case, examiner).config.steps) == steps_left
+
+
+def test_the_layouts_of_data_and_kernel_are_one_peculiarity():
+    def convolution(signature, *traits):
+        return Cause(signature, Trigger((("call", "family=nn.conv", *traits),), (), (("graph", 2),)))
+
+    known = convolution(Signature("mismatch", "values"), "data_layout=NWC")
+    assert explains(known, convolution(known.signature, "kernel_layout=WIO"))
+    assert explains(known, convolution(Signature("error", "by zero", "f"), "kernel_layout=WIO", "dilation"))
+    assert not explains(known, convolution(known.signature, "out_layout=NWC"))
+    dynamic = convolution(Signature("error", "no axis", "f"), "kernel_layout=WIO", "in dynamic")
+    assert not explains(known, dynamic)
+    ill_typed = convolution(Signature("error", "DiagnosticError"), "data_layout=NWC")
+    assert not explains(known, replace(ill_typed, culprit="FlattenAtrousConv"))
