@@ -1,6 +1,7 @@
 """The faults are planted, by a module that spoils `tvm.build`, so the tests hold on any TVM."""
 
 import ast
+import contextlib
 import math
 import textwrap
 import time
@@ -11,8 +12,8 @@ import pytest
 
 from harness.client import OutOfTime, Worker, WorkerSettings
 from harness.outcome import Outcome, Status
-from harness.scratch import Invocation, run_script
-from minimizer.script.account import lines_of_code
+from harness.scratch import Hook, Invocation, run_script
+from minimizer.script.account import _calls, _subject, lines_of_code
 from minimizer.script.draft import Draft
 from minimizer.script.expressions import drop_arguments
 from minimizer.script.investigation import NotAboutTvm, ScriptInvestigation
@@ -332,3 +333,40 @@ def test_a_crash_resembles_itself_without_its_native_stack():
     assert in_relation.signature.is_untyped_operand
     assert in_relation.resembles(crash("SIGSEGV")) and crash("SIGSEGV").resembles(in_relation)
     assert not in_relation.resembles(crash("SIGABRT"))
+
+
+@pytest.mark.parametrize(
+    ("source", "operators", "subject"),
+    [
+        (
+            "relax.transform.LiftTransformParams()(mod)",
+            ("relax.square",),
+            "relax.square with LiftTransformParams",
+        ),
+        ("relay.transform.FuseOps()(relay.transform.InferType()(mod))", ("exp",), "exp with FuseOps"),
+        ("relay.build(relay.transform.Inline()(mod))", (), "relay.build with Inline"),
+        ("relay.transform.Inline()(mod)", (), "relay.transform.Inline"),
+    ],
+)
+def test_a_title_names_the_passes_that_the_script_still_needs(source, operators, subject):
+    tree = ast.parse(f"from tvm import relax, relay\n{source}")
+    assert _subject(tree, _calls(tree), operators) == subject
+
+
+def test_an_impure_function_stays_so():
+    draft = Draft("builder.function('main', pure=False, private=True)", [], None)
+    assert {ast.unparse(tree) for tree in drop_arguments(draft)} == {"builder.function('main', pure=False)"}
+
+
+def test_sizes_in_relax_give_way_only_to_integers(relax_python, tmp_path):
+    source = """
+        from tvm import relax
+        rows = relax.Var("rows", relax.TensorType((2,), "float32"))
+        counts = relax.Var("counts", relax.TensorType((2,), "int64"))
+        __probe__(0, rows), __probe__(1, counts)
+    """
+    (tmp_path / "job.py").write_text(textwrap.dedent(source))
+    invocation, hook = Invocation(Path("job.py"), folder=tmp_path), Hook("observer", {"whole": []})
+    with contextlib.closing(Worker(WorkerSettings(python=str(relax_python)))) as worker:
+        run = run_script(worker, invocation, fresh=False, hook=hook)
+    assert [kind for _, kind, _, _ in run.recorded("value")] == ["Var", "Var of integers"]

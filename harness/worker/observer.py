@@ -95,6 +95,9 @@ class _Probe:
             return "target", f"tvm.target.Target({str(value)!r})"
         if type(value).__name__ == "Device" and str(value).startswith("cpu"):
             return "device", "tvm.cpu()"
+        # Relax often takes floats for indices and sizes, so these are no kind with the other tensors.
+        if str(getattr(getattr(value, "ty", None), "dtype", "")).endswith(("int32", "int64")):
+            return f"{type(value).__name__} of integers", ""
         return type(value).__name__, ""
 
     def _relay_variable(self, value: Any) -> str:

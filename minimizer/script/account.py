@@ -36,6 +36,7 @@ _OPERATOR = re.compile(
     r"((?:relax\.op\.)?(?:(?:nn|image|vision|qnn|random)\.)?(?:op\.)?[a-z]\w*)"
 )
 _NO_OPERATORS = re.compile(r"var|const|build|optimize|create_executor|bind|fromtext|parse\w*|\w+_param_dict")
+_PASS = re.compile(r"tvm\.(?:\w+\.)+transform\.(?!InferType|PassContext|Sequential)([A-Z]\w*)")
 _TARGET = re.compile(r"(llvm|c|cuda|opencl|metal|vulkan|rocm|nvptx|webgpu|hexagon)( -.*)?")
 _LABELS = {"auto_scheduler": "tune:auto_scheduler", "autotvm": "tune:autotvm"}
 _LABELS |= {name: dialect.label for name, dialect in DIALECTS.items()}
@@ -128,7 +129,7 @@ def report(script: Reproducer, sighting: Sighting, worker: Worker, notes: list[s
 
 
 def _subject(tree: ast.Module, calls: list[str], operators: tuple[str, ...]) -> str:
-    """Such as `te.compute with split and vectorize`."""
+    """Such as `te.compute with split and vectorize`, or `nn.dense with FoldConstant`."""
     what = " → ".join(list(dict.fromkeys(operators))[:4])
     if not what:
         is_te = "tvm.te.compute" in calls
@@ -138,4 +139,6 @@ def _subject(tree: ast.Module, calls: list[str], operators: tuple[str, ...]) -> 
     steps = (node for node in walk(tree, ast.Expr | ast.Assign) if node in scheduling)
     primitives = (syntax.callee(step.value).rpartition(".")[2] for step in steps)
     used = [name for name in dict.fromkeys(primitives) if name and not name.startswith("get_")]
+    passes = dict.fromkeys(found[1] for found in map(_PASS.fullmatch, calls) if found)
+    used += [name for name in passes if not what.endswith(name)]
     return f"{what} with {' and '.join(used[:3])}" if used else what

@@ -11,6 +11,7 @@ from minimizer.script import syntax
 from minimizer.script.draft import Draft
 from minimizer.script.syntax import walk
 
+_KEPT = ("target", "pure")
 _LABELS = ("name", "tag", "err_msg", "verbose")
 _LONGEST_FOLDED = 60  # characters
 _INPUT_MAKERS = re.compile(r"(placeholder|\bvar)$")
@@ -166,9 +167,10 @@ def drop_arguments(draft: Draft) -> Iterator[ast.Module]:
     """Optional arguments and decorators go. The target stays, since a report should name it.
 
     So does a dtype of integers: TVM often takes floats for indices and sizes, and fails as it did before.
+    So does `pure`, without which a Relax function is ill-formed, though it builds.
     """
     for call in draft.editable(ast.Call):
-        optional = [each for each in call.keywords if each.arg != "target" and not _is_integers(each.value)]
+        optional = [each for each in call.keywords if each.arg not in _KEPT and not _is_integers(each.value)]
         for chunk in chunks(optional):
             yield draft.edit({keyword: [] for keyword in chunk})
         is_strict = call in draft.parsed_by_tvm or syntax.callee(call).endswith(("build", "compile"))
