@@ -10,6 +10,7 @@ import signal
 import sys
 import tempfile
 import tomllib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
@@ -18,6 +19,15 @@ from benchmarks.measuring import BIN, measure
 
 SCRIPTS = Path(__file__).with_name("public_reports").absolute()
 REPORTS = tomllib.loads((SCRIPTS / "index.toml").read_text())
+FAULTS = {name for name, report in REPORTS.items() if "no_fault" not in report}
+
+
+def faults_first(names: Iterable[str]) -> Iterator[str]:
+    """The names for a table's rows. Prints the reason above each one that is not a fault."""
+    for name in sorted(names, key=lambda name: name not in FAULTS):
+        if name not in FAULTS:
+            print(f"\nNot TVM's fault, and not counted: {REPORTS[name]['no_fault']}")
+        yield name
 
 
 def fails_as_reported(name: str, python: str, folder: Path) -> bool:
@@ -43,10 +53,10 @@ def main() -> None:
 def minimize(relax: str | None, keep: Path | None, names: tuple[str, ...]) -> None:
     pythons = {"relay": sys.executable, "relax": relax and str(Path(relax).absolute())}
     chosen = [name for name in names or REPORTS if pythons[REPORTS[name]["dialect"]]]
-    minimized = 0
+    minimized = set()
     print(f"{'script':27}exit calls seconds same  title")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in chosen:
+        for name in faults_first(chosen):
             python, folder = pythons[REPORTS[name]["dialect"]], Path(keep or scratch, name)
             folder.mkdir(parents=True)
             options = ["--out", "out", "--jobs", "1", "--python", python]
@@ -57,11 +67,14 @@ def minimize(relax: str | None, keep: Path | None, names: tuple[str, ...]) -> No
                 is_same = fails_as_reported(name, python, folder / "out")
             else:
                 calls, said, is_same = "-", (folder / "output.log").read_text().splitlines()[-1], False
-            minimized += is_same
+            if is_same:
+                minimized.add(name)
             print(
                 f"{name:27}{cost.status!s:>4} {calls:>5} {cost.seconds:7.0f} {is_same!s:5} {said}", flush=True
             )
-    print(f"{minimized} of {len(chosen)} minimized, and fail as reported")
+    print(
+        f"\n{len(FAULTS & minimized)} of {len(FAULTS.intersection(chosen))} minimized, and fail as reported"
+    )
 
 
 @main.command(help="Say which of the faults these campaigns hold.")
@@ -70,9 +83,10 @@ def found(campaigns: tuple[Path, ...]) -> None:
     files = [file for campaign in campaigns for file in sorted(campaign.glob("findings/*/report.md"))]
     reports = {f"{file.parents[2].name}/{file.parent.name}": file.read_text() for file in files}
     holders = {name: [id for id, text in reports.items() if is_same_fault(name, text)] for name in REPORTS}
-    for name, ids in holders.items():
-        print(f"{name:27}{' '.join(ids) or '-'}")
-    print(f"{sum(map(bool, holders.values()))} of {len(REPORTS)} found, among {len(reports)} findings")
+    for name in faults_first(REPORTS):
+        print(f"{name:27}{' '.join(holders[name]) or '-'}")
+    held = [name for name in FAULTS if holders[name]]
+    print(f"\n{len(held)} of {len(FAULTS)} found, among {len(reports)} findings")
 
 
 if __name__ == "__main__":
