@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Iterator
 
 from oracles.signature import FailureKind
 from oracles.trigger import ANY_OPERATOR
@@ -47,6 +48,8 @@ def subject(program: Program) -> str:
         return "a tuple that holds a function"
     if any(0 in tensor.shape for tensor in types):
         return f"{construct} with an empty tensor" if construct else "an empty tensor"
+    if any(node.int64_sizes for node in program.nodes):
+        return f"{construct or 'a tensor'} with int64 sizes"
     if construct:
         return f"{construct} of {odd}" if odd and construct in _DATA.values() else construct
     return f"a tensor of {odd}" if odd else "the simplest program"
@@ -167,7 +170,7 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
             symptom = "becomes ill-typed during compilation"
         case _:
             symptom = f"fails: {complaint(failure)}"
-    what += f" with {' and '.join(dict(config.options))}" * bool(config.options)
+    what += f" with {' and '.join(_option_names(config))}" * bool(config.options)
     what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
     what += f" {_scheduled(config.schedule)}" if config.schedule and config.executor else ""
     what = f"{what.rstrip(',')}, exported and reloaded," if config.exported else what
@@ -193,3 +196,9 @@ def _wrongness(config: Config, failure: Failure) -> str:
     if failure.difference and failure.difference.is_lost_precision:
         return "has only the precision of float32"
     return "changes its type" if aspect == "type" else f"gives {wrong}"
+
+
+def _option_names(config: Config) -> Iterator[str]:
+    for name, value in config.options:
+        has_fields = isinstance(value, dict) and "python" not in value  # that key holds source
+        yield from (f"{name}.{field}" for field in value) if has_fields else [name]

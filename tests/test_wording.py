@@ -6,10 +6,11 @@ import pytest
 from generators.language.terms import Terms
 from harness.outcome import Outcome, Status
 from minimizer import titles
-from oracles.signature import sign
+from oracles.signature import Signature, sign
 from oracles.verdict import Failure
+from program.case import Config
 from program.ir import Kind, Node
-from tests.building import Builder
+from tests.building import Builder, chain
 
 OPERATOR = (
     'ir.Op(span=None, ty=ir.Type(span=None), name="tirx.acosh", description="", arguments=(), '
@@ -73,3 +74,10 @@ def test_a_function_in_a_tuple_is_named():
     x = builder.input([1])
     case = builder.case(terms.item(terms.pack(terms.function([], x), x), 1))
     assert titles.subject(case.program) == "a tuple that holds a function"
+
+
+def test_an_option_of_a_pass_is_named_by_its_field():
+    config = Config(options=(("tir.Simplify", {"fold": True}),))
+    failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
+    title = titles.title("abs", failure, None, chain([1], "float32", "abs", config=config))
+    assert title == "abs with tir.Simplify.fold gives wrong values"
