@@ -40,6 +40,7 @@ class Examiner:
         self.timeout: float | None = None  # where shorter than the workers' own
         self.tries = 1  # more for a flaky failure
         self.full_exit = False
+        self.poison = False  # whether a config passes only if it does with memory full of a pattern
         self.any_crash: Signature | None = None  # what all crashes count as, where memory is corrupt
         self.shortcuts: list[Shortcut] = []
         self.origin: Config | None = None  # the config that the failure came with
@@ -74,9 +75,8 @@ class Examiner:
         return self.trouble(case, config, worker) is None
 
     def trouble(self, case: Case, config: Config, worker: Worker | None = None) -> Failure | Outcome | None:
-        """The first try that does not pass. What memory happens to hold must not hide a wrong result."""
-        poison = self.signature is not None and self.signature.kind == FailureKind.MISMATCH
-        results = (self.examine(case, config, worker, poison=poison) for _ in range(self.tries))
+        """The first try that does not pass."""
+        results = (self.examine(case, config, worker, poison=self.poison) for _ in range(self.tries))
         return next((r for r in results if isinstance(r, Failure) or r.status is not Status.OK), None)
 
     def is_same(self, result: Failure | Outcome) -> bool:

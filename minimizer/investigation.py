@@ -94,6 +94,9 @@ class Investigation:
             self.driver.attempt(keep_only(best, {index}) for index in likely)
 
     def blame(self) -> None:
+        # What memory happens to hold can hide a wrong result, and so can the pattern.
+        is_wrong = self.signature.kind == FailureKind.MISMATCH
+        self.examiner.poison = is_wrong and self.examiner.failure(self.case, poison=True) is not None
         if self.case.config.steps == (culprit.INFER_TYPE,) and not self.case.config.executor:
             self.culprit = culprit.INFER_TYPE.name
         elif not self.origin.ill_typed:

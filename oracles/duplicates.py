@@ -14,6 +14,7 @@ _CONTROLS = {dialect.control.executor for dialect in DIALECTS.values()}
 _LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an operator's own code
 _DTYPE_CLASSES = {"bfloat", "float", "integer"}
 _WRONG_THEN_ILL_TYPED = ("values", "DiagnosticError")  # no kernel's values make a pass spoil the types
+_VAGUE = ("DiagnosticError", "Assert fail:")
 _EMPTY = {"in empty", "out empty"}
 
 
@@ -60,13 +61,26 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
         return None
     is_worded_alike = old.signature.check == new.signature.check and " " in old.signature.check
     shared = first.peculiarities & second.peculiarities
+    is_kin = bool(first.families) and first.families == second.families and old.blamed == new.blamed
     if old.signature.kind != FailureKind.UNSUPPORTED:
         is_named = old.signature.names_cause and new.signature.names_cause
-        return (is_worded_alike and is_named and bool(shared & (_EMPTY | _DTYPE_CLASSES))) or None
-    is_kin = first.families == second.families and old.blamed == new.blamed
+        return (is_worded_alike and is_named and (is_kin or bool(shared & (_EMPTY | _DTYPE_CLASSES)))) or None
     is_same_need = is_kin and _need_alike(old, new)
     is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
     return bool(shared and (is_worded_alike or is_same_need or is_same_table)) or None
+
+
+def _by_culprit(old: Cause, new: Cause) -> bool | None:
+    first, second = old.trigger, new.trigger
+    if not (old.blamed and new.blamed):
+        return None
+    # The same complaint about the same operator, whatever else the passes have taken along.
+    is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
+    if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
+        return True
+    # Each executor trips in its own way over what the pass has made of one program.
+    is_cured_alike = old.blamed == new.blamed and old.workaround and old.workaround == new.workaround
+    return bool(is_cured_alike and first.is_like(second) and old.signature in new.companions) or None
 
 
 def _by_emulated_dtype(old: Cause, new: Cause) -> bool | None:
@@ -138,6 +152,7 @@ _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
     _by_signature,
     _by_mode,
     _by_missing_feature,
+    _by_culprit,
     _by_emulated_dtype,
     _by_device,
     _by_shared_code,
@@ -148,10 +163,10 @@ _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
 
 
 def _need_alike(one: Cause, other: Cause) -> bool:
-    """Whether one needs something peculiar, and the other needs all of that too."""
+    """Whether one needs something peculiar, and the other needs that too, with at most more attributes."""
     first, second = one.trigger.peculiarities, other.trigger.peculiarities
     is_alike = bool(first and second) and one.trigger.is_dynamic == other.trigger.is_dynamic
-    return is_alike and _are_nested(first, second)
+    return is_alike and _are_nested(first, second) and _DTYPE_CLASSES.isdisjoint(first ^ second)
 
 
 def _is_after_graph_passes(cause: Cause) -> bool:

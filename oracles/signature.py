@@ -50,7 +50,7 @@ _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
 _CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
-_NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false")
+_NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false|.*Downcast from IncompleteType")
 _UNPACKING = re.compile("(too many|not enough)(?= values to unpack)")
 _IN_A_RELATION = "in a type relation"
 _TYPE_IS_LOST = re.compile(r"\bgiven (one is )?(R\.(Any|Object)|relax\.(Any|Object)(Type|StructInfo))\b")

@@ -280,6 +280,8 @@ def test_errors_of_one_operator_on_one_kind_of_dtype_are_one_fault():
 
     assert explains(error("uint32", "parser.py"), error("int64", "stmt.cc"))
     assert not explains(error("float64", "parser.py"), error("int64", "stmt.cc"))
+    positions = Trigger((("call", "family=abs", "in bfloat16", "out int64"),), (), ())
+    assert not explains(error("int64", "stmt.cc"), replace(error("bfloat16", "op.cc"), trigger=positions))
 
 
 def test_a_program_that_two_executors_fail_on_for_want_of_one_pass_is_one_fault():
@@ -324,3 +326,21 @@ def test_the_layouts_of_data_and_kernel_are_one_peculiarity():
     assert not explains(known, dynamic)
     ill_typed = convolution(Signature("error", "DiagnosticError"), "data_layout=NWC")
     assert not explains(known, replace(ill_typed, culprit="FlattenAtrousConv"))
+
+
+def test_one_complaint_of_passes_about_one_operator_is_one_fault():
+    def complaint(check, culprit, *steps):
+        trigger = Trigger.of(chain(IMAGE, "float32", *steps), ())
+        return Cause(Signature("error", check), trigger, culprit)
+
+    for check, is_one in (("TVMError: ranks differ", True), ("DiagnosticError", False)):
+        known, new = complaint(check, "BatchingOps", "exp", "abs"), complaint(check, "Combine", "exp", "tanh")
+        assert explains(known, new) == is_one
+
+
+def test_what_executors_make_of_one_spoiled_program_is_one_fault():
+    graph, vm = Signature("error", "not set", "graph.cc"), Signature("error", "no device", "vm.cc")
+    known = Cause(graph, Trigger((), (), (("graph", 1),)), "FuseOps", Workaround(("FuseOps",)))
+    new = replace(known, signature=vm, trigger=Trigger((), (), (("vm", 1),)))
+    assert not explains(known, new)
+    assert explains(known, replace(new, companions=(graph,)))
