@@ -150,8 +150,8 @@ def _by_program(old: Cause, new: Cause) -> bool:
 # The first that has an opinion decides.
 _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
     _by_signature,
-    _by_mode,
     _by_missing_feature,
+    _by_mode,
     _by_culprit,
     _by_emulated_dtype,
     _by_device,

@@ -344,3 +344,13 @@ def test_what_executors_make_of_one_spoiled_program_is_one_fault():
     new = replace(known, signature=vm, trigger=Trigger((), (), (("vm", 1),)))
     assert not explains(known, new)
     assert explains(known, replace(new, companions=(graph,)))
+
+
+def test_an_empty_constant_that_cannot_be_loaded_is_one_fault_however_it_was_saved():
+    builder = Builder()
+    case = builder.case(builder.input(np.ones((2, 0)), constant=True))
+    parsed, exported = (
+        Cause(Signature("error", "Invalid file format", site), Trigger.of(case, (), [way]))
+        for site, way in (("parser", "PrintAndParse"), ("loader", "exported"))
+    )
+    assert explains(parsed, exported)
