@@ -18,6 +18,7 @@ from program.passes import is_legal, missing_lowering, passes, probe, runnable, 
 from program.passes.traits import Trait, traits_of
 from program.script import Phase
 from program.types import RefType, TensorType
+from tests.building import Builder
 
 VECTOR = TensorType((2,), "float32")
 X = Node(Kind.VAR, name="x", type=VECTOR)
@@ -190,3 +191,12 @@ def test_a_module_in_the_middle_of_a_pipeline_can_be_made_to_run(worker, names):
     config = runnable(config_of(names, SHARED), SHARED, "debug")
     outcome = worker.run(Case(SHARED, {"x": np.array([2, 3], "float32")}), config)
     np.testing.assert_array_equal(outcome.result, [4, 9], outcome.log)
+
+
+@pytest.mark.parametrize(("dtype", "is_taken"), [("float32", True), ("int32", False)])
+def test_quantize_gets_only_layers_of_floats(dtype, is_taken):
+    builder = Builder()
+    product = builder.call(
+        "nn.dense", builder.input([[1]], dtype), builder.input([[1]], dtype, constant=True)
+    )
+    assert is_legal(Config(None, steps=probe("quantize")), builder.case(product).program) == is_taken

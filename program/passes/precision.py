@@ -20,11 +20,13 @@ def _mixes_quietly(options: Options, _: Program, config: Config) -> bool:
     return bool(dict(config.options).get(_KEEP_OUTPUTS)) and options.get("missing_op_mode") != 0
 
 
-def _has_known_weights(_: Options, program: Program, config: Config) -> bool:
-    """It is documented to take a model with its parameters."""
+def _is_float_model(_: Options, program: Program, config: Config) -> bool:
+    """It is documented to take a model of floats, with its parameters."""
     weights = (program.nodes[node.args[1]] for node in program.nodes if node.name in _QUANTIZED_LAYERS)
     return all(
-        node.kind is Kind.CONST or (node.kind is Kind.VAR and node.name in config.bound) for node in weights
+        getattr(node.type, "dtype", "") == "float32"
+        and (node.kind is Kind.CONST or (node.kind is Kind.VAR and node.name in config.bound))
+        for node in weights
     )
 
 
@@ -53,7 +55,7 @@ PASSES = [
         weight=1,  # it builds a kernel for each weight
         probe=_quantization(),
         refuses=BEYOND_DATAFLOW | Trait.LETS | Trait.ANY | Trait.REWRITTEN | Trait.OTHER_FLOATS | Trait.QNN,
-        suits=_has_known_weights,
+        suits=_is_float_model,
         adds=REWRITES | Trait.UNJUDGED,
     ),
     Pass("FastMath", level=4),
