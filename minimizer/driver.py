@@ -15,6 +15,7 @@ from minimizer.subject import Subject
 from program.case import Case, Value, can_execute
 from program.dialect import script_for
 from program.editing import Editor
+from program.evaluator import MOST_APPLICATIONS
 from program.operators.spec import Undefined
 from program.passes import is_legal
 from program.types import is_data
@@ -101,6 +102,8 @@ class Driver:
             if not complexity(case) < self._complexity:
                 continue
             subject = Subject(case, self.tester.record)
+            # Many edits of a recursive function make it endless, and to see that must not take seconds.
+            subject.most_applications = min(MOST_APPLICATIONS, 100 + 4 * self.best.evaluation.applications)
             if self._is_valid(subject) and (key := _fingerprint(case)) not in self._tried:
                 yield position, subject, key
 

@@ -9,7 +9,7 @@ from program.case import Case, Value
 from program.dialect import dialect_of
 from program.editing import Editor
 from program.estimate import VALUES_ONLY, Estimate, leaves
-from program.evaluator import Evaluation, evaluate, placeholder, plain
+from program.evaluator import MOST_APPLICATIONS, Evaluation, evaluate, placeholder, plain
 from program.ir import Kind
 from program.operators import registry
 from program.prelude import FLAG
@@ -23,10 +23,11 @@ class Subject:
     def __init__(self, case: Case, record: Recorder | None = None) -> None:
         self.case, self.program, self.nodes = case, case.program, case.program.nodes
         self._record = record
+        self.most_applications = MOST_APPLICATIONS  # past which it counts as endless
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        return evaluate(self.case, VALUES_ONLY)
+        return evaluate(self.case, VALUES_ONLY, self.most_applications)
 
     @cached_property
     def misfits(self) -> set[str]:

@@ -19,7 +19,7 @@ from program.operators.spec import Undefined
 from program.prelude import FUNCTIONS, Constructed
 from program.types import TensorType, TupleType, Type
 
-_MAX_APPLICATIONS = 10_000  # a reduction can turn bounded recursion into endless recursion
+MOST_APPLICATIONS = 10_000  # an edit can turn bounded recursion into endless recursion
 # A reduction may propose any ill-typed program, such as one that calls a tensor.
 _ILL_FORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 _Scope = ChainMap[int, Any]
@@ -35,6 +35,7 @@ class Evaluation:
     undefined: set[str] = field(default_factory=set)  # operators with a call that has no defined result
     reasons: set[str] = field(default_factory=set)  # what their references object to, less any numbers
     foreign: set[str] = field(default_factory=set)  # operators with a call that we have no reference for
+    applications: int = 0  # of functions
 
     @property
     def is_defined(self) -> bool:
@@ -65,9 +66,10 @@ def placeholder(type_: Type | None) -> Value:
     return np.ones([2 if size is None else size for size in type_.shape], type_.dtype)
 
 
-def evaluate(case: Case, caution: Caution = QUICK) -> Evaluation:
+def evaluate(case: Case, caution: Caution = QUICK, most_applications: int = MOST_APPLICATIONS) -> Evaluation:
     program = case.program
     evaluator = Evaluator(program.nodes, program.functions, caution)
+    evaluator.most_applications = most_applications
     try:
         arguments = [exact(case.inputs[program.nodes[param].name]) for param in program.params]
         evaluator.evaluation.result = evaluator.apply(program.main, arguments)
@@ -88,7 +90,7 @@ class Evaluator:
     def __init__(self, nodes: Sequence[Node], functions: Mapping[str, int], caution: Caution) -> None:
         self.nodes, self.functions, self.caution = nodes, functions, caution
         self.evaluation = Evaluation()
-        self.applications = 0
+        self.most_applications = MOST_APPLICATIONS
 
     def apply(self, function: Node, arguments: Sequence[Any]) -> Any:
         return self._invoke(_Closure(function, ChainMap()), *arguments)
@@ -122,8 +124,8 @@ class Evaluator:
     def _enter(self, callee: Any, arguments: Sequence[Any]) -> _Steps:
         if isinstance(callee, Constructed):
             return Constructed(callee.name, tuple(arguments))
-        self.applications += 1
-        if self.applications > _MAX_APPLICATIONS:
+        self.evaluation.applications += 1
+        if self.evaluation.applications > self.most_applications:
             raise Undefined("the program does not end")
         if callable(callee):  # a function of the prelude, or one that it returned
             return callee(*arguments)

@@ -229,3 +229,16 @@ def test_inlining_leaves_effects_in_their_order():
         for index, node in enumerate(program.nodes):
             if node.kind is Kind.REF_READ:
                 assert [program.nodes[user].args[1] for user in program.users[index]] == [index]
+
+
+def test_reduction_gives_up_early_on_a_recursion_that_it_has_made_endless(monkeypatch):
+    case, evaluations = replace(example("local_loop", repeats), configs=(VM,)), []
+
+    def recorded(*arguments):
+        evaluations.append(evaluate(*arguments))
+        return evaluations[-1]
+
+    monkeypatch.setattr("minimizer.subject.evaluate", recorded)
+    reduced(case, lambda case: bool(nodes(case, Kind.IF) and nodes(case, Kind.LET)))
+    longest = max(evaluations, key=lambda each: each.applications)
+    assert "main" in longest.undefined and 100 < longest.applications < 200
