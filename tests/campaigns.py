@@ -105,13 +105,19 @@ def findings(out):
 def assert_fit_to_file(out, finding, python="python"):
     folder = out / "findings" / finding["id"]
     assert json.loads((folder / "finding.json").read_text()) == finding
+    report = assert_whole_report(folder, python)
+    assert str(out.parent) not in report
+    return report
+
+
+def assert_whole_report(folder, python="python"):
+    finding = json.loads((folder / "finding.json").read_text())
     assert finding["confirmed"]
     report = (folder / "report.md").read_text()
     assert report.startswith(f"# {finding['title']}\n")
     assert re.findall(r"^### (.*)", report, re.M) == HEADINGS
     assert (folder / "repro.py").read_text() in report
     assert sys.prefix not in report
-    assert str(out.parent) not in report
     result = run(python, folder / "repro.py", cwd="/")
     name = signal.Signals(-result.returncode).name if result.returncode < 0 else ""
     assert result.returncode != 0
