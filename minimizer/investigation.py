@@ -11,7 +11,7 @@ from minimizer.culprit import Cell, Grid
 from minimizer.driver import Driver, Reduction
 from minimizer.examiner import Examiner
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
-from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, slowness
+from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, SIZES, slowness
 from minimizer.reductions.devices import under
 from minimizer.reductions.graph import keep_only
 from minimizer.report import Report
@@ -19,11 +19,13 @@ from minimizer.reproducer import fails_alike, pattern, reproducer
 from oracles.cause import Cause, Workaround
 from oracles.signature import FailureKind, Signature
 from oracles.trigger import Trigger
+from oracles.tvm_text import heap_complaint
 from oracles.verdict import Failure
 from program import devices
 from program.case import Case, Config
 from program.dialect import dialect_of
 from program.operators import family
+from program.passes import is_low_level
 from program.script import Phase
 
 _FRESH_RUNS = 3
@@ -55,6 +57,8 @@ class Investigation:
         self.elsewhere: dict[str, bool] = {}  # whether it passes on `llvm`, and with the default schedule
         self.fresh_runs: list[bool] = []  # whether each run of `repro.py` failed as it should
         self.flaky = examiner.tries > 1
+        # Then whether a run crashes depends on what lies beside a buffer, and a pass proves little.
+        self.corrupts_heap = bool(heap_complaint(failure.outcome.log) or examiner.any_crash)
         # The smallest case that is known to fail within the user's own limits, and how it fails.
         self.case, self.failure = case, failure
         self.driver = Driver(case, examiner, self._improved)
@@ -101,6 +105,8 @@ class Investigation:
             self.culprit = culprit.INFER_TYPE.name
         elif not self.origin.ill_typed:
             self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
+        if self.corrupts_heap and self.culprit and is_low_level(self.culprit):
+            self.culprit = self.workaround = None
 
     def survey(self) -> None:
         if self.origin.ill_typed:
@@ -112,7 +118,7 @@ class Investigation:
             self.elsewhere[where] = isinstance(result, Outcome) and result.status is Status.OK
             if isinstance(result, Failure) and not self.examiner.is_same(result):
                 self.companions.setdefault(result.signature, variant)
-        if self.workaround is None and not config.steps:
+        if self.workaround is None and not (config.steps or self.corrupts_heap):
             self.workaround = culprit.missing_pass(self.examiner, self.case, config, self.grid)
 
     def confirm(self) -> bool:
@@ -122,7 +128,7 @@ class Investigation:
             outcome = script.run(self.examiner.worker)
             self.fresh_runs.append(fails_alike(outcome, self.signature))
             self.flaky |= outcome.status is Status.OK
-            if self.fresh_runs[-1] or self.signature.kind == FailureKind.HANG:
+            if (self.fresh_runs[-1] and not self.corrupts_heap) or self.signature.kind == FailureKind.HANG:
                 break
         return any(self.fresh_runs)
 
@@ -214,11 +220,13 @@ class Investigation:
 
     def _polish(self) -> None:
         """With no patience left, stop as soon as a sweep over the details lets no part of the graph go."""
+        # The smallest overrun that happens to crash here would crash nowhere else.
+        details = tuple(each for each in DETAILS if not (self.corrupts_heap and each in SIZES))
         if self.patience is None:
-            self.driver.reduce(GRAPH + DETAILS)
+            self.driver.reduce(GRAPH + details)
             return
         began = self.examiner.seconds
-        while sum(map(self.driver.run, DETAILS)):
+        while sum(map(self.driver.run, details)):
             polished = self.case
             self.driver.reduce(GRAPH)
             if self.case is polished and self.examiner.seconds - began > self.patience:
@@ -289,6 +297,8 @@ class Investigation:
             f"The same module {'passes' if passes else 'does not pass either'} {where}."
             for where, passes in self.elsewhere.items()
         ]
+        if self.corrupts_heap:
+            notes.append("Memory is corrupt before the crash, so a run that passes may only be lucky.")
         if self.flaky:
             notes.append("The failure does not show on every run.")
         if self.grid and self.examiner.timeout and self.signature.kind == FailureKind.HANG:
@@ -308,6 +318,7 @@ class Investigation:
         passing = [(executor, level) for executor, level, cell in self.grid if cell == Cell.PASSES]
         if (
             not passing
+            or self.corrupts_heap
             or self.origin.executor is None
             or (self.case.config.executor is None and self.origin.steps)
         ):

@@ -11,7 +11,7 @@ from oracles.trigger import ANY_OPERATOR
 from program.case import Case, Config, Schedule
 from program.dialect import dialect_of
 from program.estimate import leaves
-from program.ir import Kind, Node, Program
+from program.ir import Kind, Node, Program, subpatterns
 from program.targets import traits
 from program.types import DTYPES, tensors
 
@@ -39,6 +39,7 @@ def complexity(case: Case) -> tuple[int, ...]:
         _rank(case.config.executor, dialect.executors),
         case.config.opt_level,
         len(nodes),
+        _size_of_data_types(case.program),
         sum(len(node.int64_sizes) for node in nodes),
         sum(call.attrs_type is not None for call in calls),
         sum(len(node.attrs) for node in nodes),
@@ -78,6 +79,12 @@ def value_complexity(array: np.ndarray) -> int:
         if (sample == np.round(sample)).all():
             return 3 if np.abs(sample).max() < 10 else 4
         return 5 if (np.round(sample, 2).astype(array.dtype) == flat[:1000]).all() else ARBITRARY_VALUES
+
+
+def _size_of_data_types(program: Program) -> int:
+    declared = (1 + len(fields) for each in program.definitions for _, fields in each.constructors)
+    patterns = (node.attrs["pattern"] for node in program.nodes if node.kind is Kind.CLAUSE)
+    return sum(declared) + sum(part != ("any",) for pattern in patterns for part in subpatterns(pattern))
 
 
 def _config_complexity(config: Config) -> tuple[int, ...]:

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 
 from oracles.signature import FailureKind
 from oracles.trigger import ANY_OPERATOR
-from oracles.tvm_text import last_words, parse_error, with_short_operators, without_local_paths
+from oracles.tvm_text import (
+    heap_complaint,
+    last_words,
+    parse_error,
+    with_short_operators,
+    without_local_paths,
+)
 from oracles.verdict import Failure
 from program.case import Case, Config, Schedule
 from program.flaws import flaw
@@ -46,6 +52,8 @@ def subject(program: Program) -> str:
     construct = next((name for kind, name in (_CONTROL | _DATA).items() if kind in kinds), "")
     if any(_holds_function(node.type) for node in program.nodes):
         return "a tuple that holds a function"
+    if construct in (_CONTROL[Kind.APPLY], _CONTROL[Kind.LET]) and (use := _use_of_functions(program)):
+        return use
     if any(0 in tensor.shape for tensor in types):
         return f"{construct} with an empty tensor" if construct else "an empty tensor"
     if any(node.int64_sizes for node in program.nodes):
@@ -53,6 +61,29 @@ def subject(program: Program) -> str:
     if construct:
         return f"{construct} of {odd}" if odd and construct in _DATA.values() else construct
     return f"a tensor of {odd}" if odd else "the simplest program"
+
+
+def _use_of_functions(program: Program) -> str:
+    """The rarest thing that the program does with a function, where it does more than call a plain one."""
+    nodes = program.nodes[:-1]
+    if of_prelude := next((node.name for node in nodes if node.kind is Kind.PRELUDE), ""):
+        return f"the prelude's {of_prelude}"
+    types = [node.type for node in nodes if isinstance(node.type, FunctionType)]
+    callees = {node.args[0] for node in nodes if node.kind is Kind.APPLY}
+    globals_ = {index: node.name for index, node in enumerate(nodes) if node.kind is Kind.GLOBAL}
+    uses = {
+        "a generic function": any(each.variables for each in types),
+        "a recursive function": any(
+            index in program.needed_by(program.functions[name]) for index, name in globals_.items()
+        ),
+        "a function that returns a function": any(isinstance(each.result, FunctionType) for each in types),
+        "a function that takes a function": any(
+            isinstance(param, FunctionType) for each in types for param in each.params
+        ),
+        "a global function as a value": not callees.issuperset(globals_),
+        "a call of a global function": bool(globals_),
+    }
+    return next((words for words, applies in uses.items() if applies), "")
 
 
 def _holds_function(type_: Type | None) -> bool:
@@ -160,8 +191,7 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
             gist = textwrap.shorten(first[1] if first else signature.check, _LONGEST_GIST, placeholder=" …")
             symptom = f"gives source that {signature.site} rejects: {gist}"
         case FailureKind.CRASH:
-            where = f" in {signature.site.removeprefix('tvm::')}" if signature.site else ""
-            symptom = f"crashes with {failure.outcome.signal}{where}"
+            symptom = _crash(failure)
         case FailureKind.HANG:
             symptom = f"does not finish {'running' if failure.outcome.phase == Phase.RUN else 'compiling'}"
         case FailureKind.MEMORY:
@@ -175,6 +205,15 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
     what += f" {_scheduled(config.schedule)}" if config.schedule and config.executor else ""
     what = f"{what.rstrip(',')}, exported and reloaded," if config.exported else what
     return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+
+
+def _crash(failure: Failure) -> str:
+    outcome, site = failure.outcome, failure.signature.site
+    if heap_complaint(outcome.log):
+        return "corrupts the heap"
+    if site:
+        return f"crashes with {outcome.signal} in {site.removeprefix('tvm::')}"
+    return f"crashes with {outcome.signal}: {complaint(failure)}".removesuffix(": ")
 
 
 def _scheduled(schedule: Schedule) -> str:

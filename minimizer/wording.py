@@ -9,7 +9,14 @@ import numpy as np
 
 from oracles.cause import Workaround
 from oracles.signature import FailureKind
-from oracles.tvm_text import functions_in, last_words, parse_error, with_short_operators, without_local_paths
+from oracles.tvm_text import (
+    functions_in,
+    heap_complaint,
+    last_words,
+    parse_error,
+    with_short_operators,
+    without_local_paths,
+)
 from oracles.values import Difference
 from oracles.verdict import Failure
 from program.case import Case
@@ -74,7 +81,11 @@ def actual_behavior(failure: Failure, timeout: float, memory: int) -> tuple[str,
         case _:
             return f"TVM raises an error {during}".strip() + ":", _error_text(outcome.log)
     frames = _frames(outcome.stack)
-    lines = [last_words(outcome.log), *(["Native stack, innermost first:", *frames] if frames else [])]
+    lines = [
+        heap_complaint(outcome.log),
+        last_words(outcome.log),
+        *(["Native stack, innermost first:", *frames] if frames else []),
+    ]
     return sentence.strip() + ".", without_local_paths("\n".join(filter(None, lines)))
 
 

@@ -15,6 +15,7 @@ _LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an o
 _DTYPE_CLASSES = {"bfloat", "float", "integer"}
 _WRONG_THEN_ILL_TYPED = ("values", "DiagnosticError")  # no kernel's values make a pass spoil the types
 _VAGUE = ("DiagnosticError", "Assert fail:")
+_BY_TARGET = ("Legalize", "QnnLegalize", "AlterOpLayout")  # passes with code for each target
 _EMPTY = {"in empty", "out empty"}
 
 
@@ -98,6 +99,9 @@ def _by_emulated_dtype(old: Cause, new: Cause) -> bool | None:
 
 def _by_device(old: Cause, new: Cause) -> bool | None:
     first, second = old.trigger, new.trigger
+    is_same_pass = old.blamed == new.blamed and not (_is_after_graph_passes(old) or old.blamed in _BY_TARGET)
+    if is_same_pass and old.signature == new.signature and not (first.schedule or second.schedule):
+        return None  # the target only decides whether a call gets as far as that pass
     # Reduction has shown that the new one passes on `llvm`, or with the default schedule.
     if (second.target and not first.target) or (second.schedule and not first.schedule):
         kinds = {old.signature.kind, new.signature.kind}

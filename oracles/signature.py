@@ -10,7 +10,7 @@ from enum import StrEnum
 from pathlib import PurePosixPath
 
 from harness.outcome import Outcome, Status
-from oracles.tvm_text import Error, functions_in, last_words, parse_error
+from oracles.tvm_text import Error, functions_in, heap_complaint, last_words, parse_error
 from program.operators import registry
 from program.script import Phase
 from program.serial import storable
@@ -49,7 +49,6 @@ _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?
 _PLAIN_WORD = re.compile(r"(?!bool\b)[A-Za-z#'-]+[,.:!]?|#\w+")
 _TYPE_CHECKER = re.compile(r"TypeSolver|TypeInferencer|InferType")
 _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_formed|\w*_analysis))")
-_CORRUPT_HEAP = re.compile(r"^(malloc|free|realloc|munmap_chunk)\(\): |^corrupted |^double free", re.M)
 _NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false|.*Downcast from IncompleteType")
 _UNPACKING = re.compile("(too many|not enough)(?= values to unpack)")
 _IN_A_RELATION = "in a type relation"
@@ -112,7 +111,7 @@ def sign(outcome: Outcome) -> Signature | None:
             check = f"{outcome.signal} {stable_text(last_words(outcome.log))}".strip()
             # A kernel has no name, and memory that it corrupts can bring down anything later.
             in_kernel = outcome.phase in (Phase.RUN, Phase.EXIT) and check == outcome.signal
-            in_kernel |= _CORRUPT_HEAP.search(outcome.log) is not None
+            in_kernel |= bool(heap_complaint(outcome.log))
             if check == "SIGSEGV" and not early and _is_in_relation(outcome.stack):
                 check += f" {_IN_A_RELATION}"
             return Signature(FailureKind.CRASH, check, "" if in_kernel else _crash_site(outcome.stack), early)

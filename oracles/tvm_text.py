@@ -25,6 +25,7 @@ _LAST_WORDS = re.compile(
     r"|(Check failed: .+)|^  what\(\): +(.+)",
     re.M,
 )
+_CORRUPT_HEAP = re.compile(r"^(?:(?:malloc|free|realloc|munmap_chunk)\(\): |corrupted |double free).*", re.M)
 _ANSI = re.compile(r"\x1b\[[0-9;]*m")
 _LONG_OPERATOR = re.compile(r'ir\.Op\(span=.*?\), name="([\w.]+)".*?support_level=\d+\)')
 
@@ -84,6 +85,12 @@ def last_words(log: str) -> str:
     """The assertion that a process printed before it aborted, if any."""
     found = _LAST_WORDS.search(log)
     return next(group for group in found.groups() if group) if found else ""
+
+
+def heap_complaint(log: str) -> str:
+    """What glibc printed on finding that something had written outside its memory, if it did."""
+    found = _CORRUPT_HEAP.search(log)
+    return found[0] if found else ""
 
 
 def functions_in(frame: str) -> list[str]:

@@ -11,7 +11,7 @@ What is always true of a program:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -132,6 +132,13 @@ class Program:
             for arg in node.args[len(node.binds) :]:
                 users[arg].append(index)
         return users
+
+
+def subpatterns(pattern: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+    """A clause's pattern and all that are nested in it, in the order in which they are written."""
+    yield pattern
+    for part in pattern[1] if pattern[1:] else ():
+        yield from subpatterns(part)
 
 
 def needed_by(roots: Iterable[int], nodes: Sequence[Node], functions: Mapping[str, int]) -> set[int]:

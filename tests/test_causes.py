@@ -120,6 +120,18 @@ def test_a_fault_of_a_target_is_not_one_that_its_program_meets_under_another_con
     assert not explains(known, replace(source, companions=(known.signature,)))
 
 
+@pytest.mark.parametrize(
+    ("culprit", "is_one"), [("QnnCanonicalize", True), ("Legalize", False), (None, False)]
+)
+def test_a_target_matters_only_to_a_pass_that_has_code_for_it(culprit, is_one):
+    spoiled = Signature("error", "DiagnosticError")
+    known, new = (
+        replace(needing("exp", spoiled, Config(target=target)), culprit=culprit)
+        for target in ("metal", "llvm")
+    )
+    assert explains(known, new) == is_one
+
+
 def test_one_failure_under_one_tir_option_is_one_fault():
     planned, signature = (
         Config("aot", options=(("tir.usmp.enable", True),)),
@@ -300,6 +312,16 @@ def test_a_crash_that_comes_in_another_place_each_time_is_still_reduced(worker):
     case = chain([1], "float32", "abs", "exp", "tanh", "sin", config=config)
     found = reduce(worker, Suspect(case, Signature("crash", "SIGILL", "elsewhere")), Aim(), (), {}, None)
     assert found.new.report.operators == ("exp",)
+
+
+def test_a_corrupt_heap_is_called_so_and_its_overrun_stays_large(worker):
+    abort = '(os.write(2, b"corrupted size vs. prev_size\\n"), os.abort())'
+    step = Step("Overrun", f'"exp(" in mod.astext() and {abort} or mod', is_pass=False)
+    case = chain(np.ones((3, 5)), "float32", "abs", "exp", config=Config(None, steps=(step,)))
+    found = reduce(worker, Suspect(case, sign(worker.run(case, case.config))), Aim(), (), {}, None).new
+    assert found.report.title == "Overrun: exp of shape (3, 5) corrupts the heap"
+    assert "corrupted size vs. prev_size" in found.report.output
+    assert "may only be lucky" in found.report.notes[0]
 
 
 @pytest.mark.parametrize(("name", "steps_left"), [("helper", 1), ("tvmgen_toy_main_0", 2)])

@@ -18,7 +18,7 @@ from program.choices import Choices
 from program.editing import Editor
 from program.estimate import leaves
 from program.evaluator import evaluate, plain
-from program.ir import Kind
+from program.ir import Kind, subpatterns
 from program.operators import registry
 from program.script import Script
 from program.types import FunctionType, tensors
@@ -218,6 +218,24 @@ def test_a_match_loses_the_patterns_that_the_fault_does_not_need():
     case = replace(example("tree", FEATURES["tree"]), configs=(VM,))
     best, _ = reduced(case, lambda case: any(len(match.args) > 1 for match in nodes(case, Kind.MATCH)))
     assert [clause.attrs["pattern"] for clause in nodes(best, Kind.CLAUSE)] == [("any",)]
+
+
+def test_data_types_lose_the_constructors_and_fields_that_the_fault_does_not_need(worker):
+    def nests(case):
+        patterns = (clause.attrs["pattern"] for clause in nodes(case, Kind.CLAUSE))
+        return any(sum(part[0] == "constructor" for part in subpatterns(each)) > 1 for each in patterns)
+
+    def fails(case):
+        return nests(case) and worker.run(case, DEBUG).status is Status.OK
+
+    case = replace(
+        example("match", lambda case: nests(case) and len(case.program.definitions) > 2), configs=(DEBUG,)
+    )
+    best, _ = reduced(case, fails)
+    declared = [fields for each in best.program.definitions for _, fields in each.constructors]
+    assert len(best.program.definitions) == 2
+    assert sum(map(len, declared)) == 1
+    assert len(declared) <= 4  # one of each type to match, and at most another to build
 
 
 def test_inlining_leaves_effects_in_their_order():

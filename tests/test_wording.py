@@ -76,6 +76,36 @@ def test_a_function_in_a_tuple_is_named():
     assert titles.subject(case.program) == "a tuple that holds a function"
 
 
+def test_what_a_program_does_with_functions_is_named():
+    def subject(make):
+        terms = Terms((builder := Builder()).editor)
+        x = builder.input([1])
+        local = terms.var(terms.type(x))
+        return titles.subject(builder.case(make(terms, x, terms.function([local], local))).program)
+
+    assert subject(lambda t, x, same: t.apply(same, x)) == "a function call"
+    assert subject(lambda t, x, same: t.apply(t.define(same), x)) == "a call of a global function"
+    assert subject(lambda t, x, same: t.prelude("id", x)) == "the prelude's id"
+    assert (
+        subject(lambda t, x, same: t.apply(t.apply(t.function([], same)), x))
+        == "a function that returns a function"
+    )
+    assert (
+        subject(lambda t, x, same: t.let([(t.var(t.type(same)), t.define(same))], x))
+        == "a global function as a value"
+    )
+
+
+def test_an_abort_in_no_known_place_is_named_by_its_assertion():
+    outcome = Outcome(
+        Status.SIGNAL, "run", "f.cpp:1: Assertion `Records.empty()' failed.\n", signal="SIGABRT"
+    )
+    assert (
+        titles.title("abs", Failure(sign(outcome), outcome), None)
+        == "abs crashes with SIGABRT: Records.empty()"
+    )
+
+
 def test_an_option_of_a_pass_is_named_by_its_field():
     config = Config(options=(("tir.Simplify", {"fold": True}),))
     failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))

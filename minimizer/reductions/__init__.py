@@ -4,6 +4,7 @@ from minimizer.driver import Reduction
 from minimizer.reductions import (
     attributes,
     config,
+    datatypes,
     devices,
     graph,
     patterns,
@@ -31,9 +32,12 @@ GRAPH = (
     Reduction(graph.bypass_regions, changes_types=False),
     Reduction(structure.replace_by_part),
     Reduction(structure.drop_fields),
-    Reduction(structure.plainer_patterns),
+    Reduction(datatypes.plainer_patterns),
+    Reduction(datatypes.drop_constructors),
+    Reduction(datatypes.drop_constructor_fields),
 )
 
+SIZES = (Reduction(tensors.drop_axes), Reduction(tensors.shrink_dimensions))
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),
@@ -49,8 +53,7 @@ DETAILS = (
     Reduction(tensors.make_static),
     Reduction(tensors.fill_empty),
     Reduction(tensors.plainer_dtypes),
-    Reduction(tensors.drop_axes),
-    Reduction(tensors.shrink_dimensions),
+    *SIZES,
     Reduction(attributes.shrink),
     # Values come late, since a plain value can hide a fault from every later change of shape.
     Reduction(values.plainer_values, changes_types=False),

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from minimizer.reductions.graph import chunks
 from minimizer.subject import Subject
@@ -132,31 +131,6 @@ def drop_fields(subject: Subject) -> Iterator[Editor]:
                 elif nodes[user].kind is Kind.APPLY and node.kind is Kind.FUNCTION:
                     editor.change(user, args=args[: position + 1] + args[position + 2 :])
             yield editor
-
-
-def plainer_patterns(subject: Subject) -> Iterator[Editor]:
-    """`match (v) { A(p) => a, B(q) => b }` becomes `match (v) { _ => b }`, and an unused `p` becomes `_`."""
-    nodes, users = subject.nodes, subject.program.users
-    for index, node in enumerate(nodes):
-        for clause in node.args[1:] if node.kind is Kind.MATCH else ():
-            *variables, body = nodes[clause].args
-            used = [variable for variable in variables if users[variable]]
-            if not used:
-                editor = subject.edit()
-                editor.change(clause, args=(body,), attrs={"pattern": ("any",)})
-                editor.change(index, args=(node.args[0], clause))
-                yield editor
-            editor = subject.edit()
-            pattern = _binding_only(nodes[clause].attrs["pattern"], (each in used for each in variables))
-            editor.change(clause, args=(*used, body), attrs={"pattern": pattern})
-            yield editor
-
-
-def _binding_only(pattern: tuple[Any, ...], are_kept: Iterator[bool]) -> tuple[Any, ...]:
-    kind, *rest = pattern
-    if not rest:
-        return pattern if kind == "bind" and next(are_kept) else ("any",)
-    return (kind, tuple(_binding_only(field, are_kept) for field in rest[0]), *rest[1:])
 
 
 def _uses(subject: Subject, index: int) -> list[int]:
