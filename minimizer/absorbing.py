@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from minimizer.examiner import Examiner
+from minimizer.reductions.values import with_neutral_names
 from minimizer.subject import Subject
 from program.case import Case
 from program.choices import Choices
@@ -79,8 +80,8 @@ def _after(case: Case, count: int, examiner: Examiner) -> Case | None:
     module = examiner.worker.run(case, first, lift="all").module
     if module is None or any(node.kind is Kind.FUNCTION and node.attrs for node in module.nodes):
         return None
-    if any(name.startswith("tvmgen_") for name in module.functions):  # a later pass may give that name again
-        return None
     rest = replace(config, steps=config.steps[count:], bound=())
     result = replace(transformed(case, module), configs=(rest,))
+    if any(name.startswith("tvmgen_") for name in module.functions):  # a later pass may give that name again
+        result = with_neutral_names(result)
     return result if is_legal(rest, module) and evaluate(result, VALUES_ONLY).is_defined else None

@@ -105,8 +105,7 @@ class Investigation:
             self.culprit = culprit.INFER_TYPE.name
         elif not self.origin.ill_typed:
             self.culprit, self.workaround = culprit.blame(self.examiner, self.case, self._whole_config())
-        if self.corrupts_heap and self.culprit and is_low_level(self.culprit):
-            self.culprit = self.workaround = None
+        self._acquit_if_lucky()
 
     def survey(self) -> None:
         if self.origin.ill_typed:
@@ -130,6 +129,7 @@ class Investigation:
             self.flaky |= outcome.status is Status.OK
             if (self.fresh_runs[-1] and not self.corrupts_heap) or self.signature.kind == FailureKind.HANG:
                 break
+        self._acquit_if_lucky()
         return any(self.fresh_runs)
 
     def cause(self) -> Cause:
@@ -197,6 +197,16 @@ class Investigation:
         self.case, self.failure = case, failure
         if self.on_improved:
             self.on_improved(case)
+
+    def _acquit_if_lucky(self) -> None:
+        """Turning off almost any TIR pass moves the buffers, which can hide a stray read or write."""
+        if (
+            (self.corrupts_heap or self.flaky)
+            and self.culprit
+            and is_low_level(self.culprit)
+            and not self.case.config.steps
+        ):
+            self.culprit = self.workaround = None
 
     def _try_plain(self) -> None:
         """Most faults need no other target or schedule, and every test is cheaper without them."""

@@ -203,8 +203,16 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
     what += f" with {' and '.join(_option_names(config))}" * bool(config.options)
     what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
     what += f" {_scheduled(config.schedule)}" if config.schedule and config.executor else ""
+    if earlier := _step_before(culprit, config):
+        what = f"{what.rstrip(',')}, after {earlier},"
     what = f"{what.rstrip(',')}, exported and reloaded," if config.exported else what
     return f"{f'{culprit}: ' if culprit else ''}{what} {symptom}"
+
+
+def _step_before(culprit: str | None, config: Config) -> str:
+    """Reduction has shown that the culprit needs it."""
+    names = [step.name for step in config.steps if step.name != "InferType"]
+    return names[-2] if len(names) > 1 and names[-1] == culprit != names[-2] else ""
 
 
 def _crash(failure: Failure) -> str:

@@ -64,7 +64,10 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
     shared = first.peculiarities & second.peculiarities
     is_kin = bool(first.families) and first.families == second.families and old.blamed == new.blamed
     if old.signature.kind != FailureKind.UNSUPPORTED:
-        is_named = old.signature.names_cause and new.signature.names_cause
+        # With no operator in either program, no operator's code is there to tell them apart.
+        is_named = (old.signature.names_cause and new.signature.names_cause) or not (
+            first.families or second.families
+        )
         return (is_worded_alike and is_named and (is_kin or bool(shared & (_EMPTY | _DTYPE_CLASSES)))) or None
     is_same_need = is_kin and _need_alike(old, new)
     is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
@@ -90,11 +93,18 @@ def _by_emulated_dtype(old: Cause, new: Cause) -> bool | None:
         all(
             "bfloat" in each.trigger.peculiarities
             and _is_after_graph_passes(each)
-            and each.signature.check == "values"
+            and (each.signature.check == "values" or _is_erratic(each))
             for each in (old, new)
         )
         or None
     )
+
+
+def _by_wide_sizes(old: Cause, new: Cause) -> bool | None:
+    """An operator that takes its dtype from its sizes is mistyped after any pass that rewrites them."""
+    is_spoiled = old.signature == new.signature and old.signature.check == "DiagnosticError"
+    needs_them = "int64 sizes" in old.trigger.peculiarities & new.trigger.peculiarities
+    return (is_spoiled and needs_them and not old.trigger.families.isdisjoint(new.trigger.families)) or None
 
 
 def _by_device(old: Cause, new: Cause) -> bool | None:
@@ -158,6 +168,7 @@ _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
     _by_mode,
     _by_culprit,
     _by_emulated_dtype,
+    _by_wide_sizes,
     _by_device,
     _by_shared_code,
     _by_precision,
@@ -171,6 +182,10 @@ def _need_alike(one: Cause, other: Cause) -> bool:
     first, second = one.trigger.peculiarities, other.trigger.peculiarities
     is_alike = bool(first and second) and one.trigger.is_dynamic == other.trigger.is_dynamic
     return is_alike and _are_nested(first, second) and _DTYPE_CLASSES.isdisjoint(first ^ second)
+
+
+def _is_erratic(cause: Cause) -> bool:
+    return cause.signature.kind == FailureKind.CRASH and not cause.signature.names_cause
 
 
 def _is_after_graph_passes(cause: Cause) -> bool:
@@ -261,7 +276,7 @@ def _brings_about(root: Cause, other: Cause) -> bool:
     if _symptom(root) == _symptom(other) and not both_named:
         if root.blamed or other.blamed or not other.trigger.configs:
             return is_inside or (same_families and root.blamed == other.blamed)
-        if not other.trigger.levels <= root.trigger.levels:
+        if not (other.trigger.levels <= root.trigger.levels or root.signature in other.companions):
             return False
         needs, other_needs = root.trigger.peculiarities, other.trigger.peculiarities
         return is_inside or (same_families and (needs == other_needs or not needs.isdisjoint(other_needs)))

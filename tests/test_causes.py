@@ -13,6 +13,7 @@ from harness.outcome import Outcome, Status
 from minimizer.absorbing import without_steps
 from minimizer.culprit import failing_pass
 from minimizer.examiner import Examiner
+from minimizer.investigation import Investigation
 from oracles.cause import Cause, Workaround
 from oracles.duplicates import explains
 from oracles.signature import Signature, sign
@@ -52,6 +53,10 @@ COMPILED = {"struck": ("graph", "vm"), "spared": ("debug",)}
         (wrong("exp", "bfloat16", **COMPILED), wrong("mean", "bfloat16", culprit="tir.BF16", **COMPILED)),
         (wrong("abs", culprit="PrintAndParse"), wrong("exp", culprit="AnnotateSpans")),
         (wrong("exp"), wrong("exp", "float16")),
+        (
+            wrong("sort", "bfloat16"),
+            replace(wrong("exp", "bfloat16"), signature=Signature("crash", "SIGABRT")),
+        ),
     ],
 )
 def test_one_cause(known, new):
@@ -130,6 +135,44 @@ def test_a_target_matters_only_to_a_pass_that_has_code_for_it(culprit, is_one):
         for target in ("metal", "llvm")
     )
     assert explains(known, new) == is_one
+
+
+def test_types_that_int64_sizes_spoil_are_one_fault_of_the_operator():
+    def spoiled(culprit, *traits):
+        trigger = Trigger((("call", "family=argmax", *traits),), (), (), (culprit,))
+        return Cause(Signature("error", "DiagnosticError"), trigger, culprit)
+
+    assert explains(spoiled("FuseOps", "int64 sizes"), spoiled("FoldConstant", "int64 sizes"))
+    assert not explains(spoiled("FuseOps", "int64 sizes"), spoiled("FoldConstant"))
+
+
+@pytest.mark.parametrize(("tries", "blamed"), [(1, "tir.StorageRewrite"), (4, None)])
+def test_no_tir_pass_is_blamed_for_what_comes_and_goes(worker, monkeypatch, tries, blamed):
+    monkeypatch.setattr(
+        "minimizer.culprit.blame", lambda *_: ("tir.StorageRewrite", Workaround(("tir.StorageRewrite",)))
+    )
+    case, examiner = chain([1], "uint32", "sign", config=Config()), Examiner([worker])
+    examiner.tries = tries
+    investigation = Investigation(case, examiner.examine(case), examiner)
+    investigation.blame()
+    assert investigation.culprit == blamed
+    assert (investigation.workaround is None) == (blamed is None)
+
+
+def test_a_wrong_shape_that_crashes_another_executor_is_one_fault():
+    shape, crash = Signature("mismatch", "shape"), Signature("crash", "SIGABRT")
+    known = replace(wrong("squeeze", levels=[1, 2], executor="vm"), signature=shape)
+    new = replace(wrong("squeeze", levels=[0], executor="debug"), signature=crash)
+    assert explains(known, replace(new, companions=(shape,)))
+    assert not explains(known, new)
+
+
+def test_an_empty_constant_that_cannot_be_loaded_is_one_fault_whoever_loads_it():
+    def loading(culprit, site):
+        trigger = Trigger((("out empty", "returns a constant"),), (), (), (culprit,))
+        return Cause(Signature("error", "Invalid file format", site), trigger, culprit)
+
+    assert explains(loading("PrintAndParse", "Tokenizer"), loading("structural_equal", ""))
 
 
 def test_one_failure_under_one_tir_option_is_one_fault():
@@ -324,13 +367,12 @@ def test_a_corrupt_heap_is_called_so_and_its_overrun_stays_large(worker):
     assert "may only be lucky" in found.report.notes[0]
 
 
-@pytest.mark.parametrize(("name", "steps_left"), [("helper", 1), ("tvmgen_toy_main_0", 2)])
-def test_a_name_that_tvm_gives_is_not_passed_off_as_the_program_s_own(worker, name, steps_left):
-    adding = f'relay.transform.InferType()(tvm.IRModule({{"main": mod["main"], "{name}": mod["main"]}}))'
-    steps = (
-        Step("Add", adding, is_pass=False),
-        Step("Fail", "mod if len(mod.functions) < 2 else 1 / 0", is_pass=False),
-    )
+@pytest.mark.parametrize(
+    ("fault", "steps_left"), [("len(mod.functions) > 1", 1), ("'tvmgen' in str(mod)", 2)]
+)
+def test_a_name_that_tvm_gives_is_not_passed_off_as_the_program_s_own(worker, fault, steps_left):
+    adding = 'relay.transform.InferType()(tvm.IRModule({"main": mod["main"], "tvmgen_toy_0": mod["main"]}))'
+    steps = (Step("Add", adding, is_pass=False), Step("Fail", f"1 / 0 if {fault} else mod", is_pass=False))
     case, examiner = chain([1], "float32", "abs", config=Config(None, steps=steps)), Examiner([worker])
     examiner.signature = examiner.examine(case).signature
     assert len(without_steps(case, examiner).config.steps) == steps_left

@@ -8,7 +8,7 @@ from harness.outcome import Outcome, Status
 from minimizer import titles
 from oracles.signature import Signature, sign
 from oracles.verdict import Failure
-from program.case import Config
+from program.case import Config, Step
 from program.ir import Kind, Node
 from tests.building import Builder, chain
 
@@ -104,6 +104,13 @@ def test_an_abort_in_no_known_place_is_named_by_its_assertion():
         titles.title("abs", Failure(sign(outcome), outcome), None)
         == "abs crashes with SIGABRT: Records.empty()"
     )
+
+
+def test_a_pass_that_prepares_the_fault_is_named():
+    config = Config(None, steps=tuple(map(Step.builtin, ("FuseOps", "InferType", "Inline"))))
+    failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
+    title = titles.title("abs", failure, "Inline", chain([1], "float32", "abs", config=config))
+    assert title == "Inline: abs, after FuseOps, gives wrong values"
 
 
 def test_an_option_of_a_pass_is_named_by_its_field():
