@@ -20,6 +20,8 @@ from program.types import tensors
 ANY_OPERATOR = "copy"
 _ORDINARY = re.compile(r"call|family=.*|(in|out) (integer|dynamic)|out bool|constant .*")
 _OF_TYPES = re.compile(r"call|op=|family=|in |out ")
+# Code that overlooks one of these attributes overlooks the other too.
+_TWINS = {"kernel_layout": "data_layout", "center": "scale"}
 _PLUMBING = (Kind.TUPLE, Kind.ITEM)
 
 
@@ -101,8 +103,7 @@ class Trigger:
         traits = (
             trait for traits in self.widened.nodes for trait in traits if not _ORDINARY.fullmatch(trait)
         )
-        # Code that assumes one layout of the kernel for each of the data is upset by a change to either.
-        traits = ("data_layout" if trait == "kernel_layout" else trait for trait in traits)
+        traits = (_TWINS.get(trait, trait) for trait in traits)
         return {
             re.sub(r"^(in|out) (?:(float|bfloat)\d+|(u?int\d+|unsigned|bool))", _dtype_class, trait)
             for trait in traits

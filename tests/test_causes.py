@@ -378,6 +378,15 @@ def test_a_name_that_tvm_gives_is_not_passed_off_as_the_program_s_own(worker, fa
     assert len(without_steps(case, examiner).config.steps) == steps_left
 
 
+def test_a_norm_that_ignores_center_and_scale_is_one_fault():
+    def norm(attribute):
+        trigger = Trigger((("call", "family=nn.layer_norm", attribute),), (), (("graph", 2),))
+        return Cause(Signature("mismatch", "values"), trigger)
+
+    assert explains(norm("center"), norm("scale"))
+    assert not explains(norm("center"), norm("axis"))
+
+
 def test_the_layouts_of_data_and_kernel_are_one_peculiarity():
     def convolution(signature, *traits):
         return Cause(signature, Trigger((("call", "family=nn.conv", *traits),), (), (("graph", 2),)))

@@ -54,6 +54,16 @@ def test_cancellation_widens_the_tolerance():
     assert verdict(sum_of(0.5, 0.25, 0.25), 1.06) == "values"
 
 
+@pytest.mark.parametrize(("values", "allowed"), [((1.62, 1.66), True), ((-0.02, 0.02), False)])
+def test_a_norm_may_take_its_variance_from_the_mean_of_squares(values, allowed):
+    builder, x = Builder(), np.array(values, "float32")
+    case = builder.case(builder.call("nn.layer_norm", *map(builder.input, (x, [1, 1], [0, 0]))))
+    one_pass = (x - x.mean()) / np.sqrt(np.mean(x * x) - x.mean() ** 2 + np.float32(1e-5))
+    assert verdict(case, one_pass) is None
+    assert (verdict(case, one_pass * 1.0001) is None) == allowed
+    assert verdict(case, one_pass * 1.05) == "values"
+
+
 def test_fast_math_has_its_own_tolerance():
     case, off = chain([1], "float32", "tanh"), [np.tanh(1) + 8e-6]
     assert verdict(case, off, config=Config("graph", 4)) is None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
 from program.operators.spec import Operator, python_call, require, require_fits
 from program.operators.windows import surround, windows
 from program.types import FLOATS, float_limits
+
+Standardize = Callable[[np.ndarray, Shape, float, Sequence[str]], np.ndarray]
 
 
 def _require_settings(dtypes: Sequence[str], *settings: float) -> None:
@@ -48,6 +50,12 @@ def _standardized(x: np.ndarray, axes: Shape, epsilon: float, dtypes: Sequence[s
     square = _sum_of_squares(centered, axes, dtypes[0]) / count + epsilon
     _require_divisor(square, dtypes[0])
     return centered / np.sqrt(square)
+
+
+def _cancelled(x: np.ndarray, axes: Shape, epsilon: float, dtypes: Sequence[str]) -> np.ndarray:
+    """What a result's error is relative to, where the variance is taken as E[x²] - E[x]², as ONNX does."""
+    ratio = np.square(x.mean(axes, keepdims=True)) / (x.var(axes, keepdims=True) + epsilon)
+    return _standardized(x, axes, epsilon, dtypes) * ratio / 2
 
 
 def _affine(
@@ -88,6 +96,7 @@ def _batch_norm(
 
 
 def _layer_norm(
+    standardize: Standardize,
     x: np.ndarray,
     gamma: np.ndarray,
     beta: np.ndarray,
@@ -98,10 +107,11 @@ def _layer_norm(
     scale: bool = True,
     dtypes: Sequence[str],
 ) -> np.ndarray:
-    return _affine(_standardized(x, (axis,), epsilon, dtypes), gamma, beta, axis, center, scale, dtypes[0])
+    return _affine(standardize(x, (axis,), epsilon, dtypes), gamma, beta, axis, center, scale, dtypes[0])
 
 
 def _group_norm(
+    standardize: Standardize,
     x: np.ndarray,
     gamma: np.ndarray,
     beta: np.ndarray,
@@ -116,13 +126,14 @@ def _group_norm(
     require(axis % x.ndim != 0, "the first axis is the batch")
     require(num_groups > 0 and x.shape[axis] % num_groups == 0, "the groups do not divide the channels")
     first = np.moveaxis(x, axis, 1)
-    groups = _standardized(first.reshape(len(x), num_groups, -1), (2,), epsilon, dtypes)
+    groups = standardize(first.reshape(len(x), num_groups, -1), (2,), epsilon, dtypes)
     return _affine(
         np.moveaxis(groups.reshape(first.shape), 1, axis), gamma, beta, axis, center, scale, dtypes[0]
     )
 
 
 def _instance_norm(
+    standardize: Standardize,
     x: np.ndarray,
     gamma: np.ndarray,
     beta: np.ndarray,
@@ -135,7 +146,7 @@ def _instance_norm(
 ) -> np.ndarray:
     require(x.ndim > 2, "an instance needs a spatial axis")
     settings: dict[str, Any] = {"epsilon": epsilon, "center": center, "scale": scale, "dtypes": dtypes}
-    return _group_norm(x, gamma, beta, num_groups=x.shape[axis], axis=axis, **settings)
+    return _group_norm(standardize, x, gamma, beta, num_groups=x.shape[axis], axis=axis, **settings)
 
 
 def _l2_normalize(
@@ -238,6 +249,16 @@ def _group_terms(x: np.ndarray, *_: object, axis: int, num_groups: int = 0, **__
 # A sum of squares, a root and a quotient. Moving the operands shows what cancels against the mean or beta.
 _norm = partial(Operator, dtypes=FLOATS, rounding=2, weight=2)
 
+
+def _centering(
+    name: str, layer: Callable[..., np.ndarray], draw: Callable[[Site], Draft], terms: Callable[..., int]
+) -> Operator:
+    def scale(*operands: np.ndarray, **attrs: Any) -> np.ndarray:
+        return np.abs(layer(_cancelled, *operands, **attrs | {"center": False}))
+
+    return _norm(name, partial(layer, _standardized), draw, terms=terms, scale=scale)
+
+
 SPECS = [
     _norm(
         "nn.batch_norm",
@@ -246,9 +267,9 @@ SPECS = [
         spell=lambda *args, **attrs: python_call("relay.nn.batch_norm", *args, **attrs) + ".astuple()",
         first_field_only=True,
     ),
-    _norm("nn.layer_norm", _layer_norm, _draw_layer_norm, terms=lambda x, *_, axis, **__: x.shape[axis]),
-    _norm("nn.instance_norm", _instance_norm, _draw_per_example, terms=_group_terms),
-    _norm("nn.group_norm", _group_norm, _draw_group_norm, terms=_group_terms),
+    _centering("nn.layer_norm", _layer_norm, _draw_layer_norm, terms=lambda x, *_, axis, **__: x.shape[axis]),
+    _centering("nn.instance_norm", _instance_norm, _draw_per_example, terms=_group_terms),
+    _centering("nn.group_norm", _group_norm, _draw_group_norm, terms=_group_terms),
     _norm(
         "nn.l2_normalize",
         _l2_normalize,
