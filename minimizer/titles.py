@@ -47,7 +47,8 @@ def subject(program: Program) -> str:
     if calls:
         around = next((f", with {name}," for kind, name in _CONTROL.items() if kind in kinds), "")
         return _operation(program, calls) + around
-    types = [tensor for node in program.nodes for tensor in tensors(node.type)]
+    sources = (node for node in program.nodes if node.kind in (Kind.VAR, Kind.CONST))
+    types = [tensor for node in sources for tensor in tensors(node.type)]
     odd = next((tensor.dtype for tensor in types if tensor.dtype != "float32"), "")
     construct = next((name for kind, name in (_CONTROL | _DATA).items() if kind in kinds), "")
     if any(_holds_function(node.type) for node in program.nodes):
@@ -72,6 +73,7 @@ def _use_of_functions(program: Program) -> str:
     callees = {node.args[0] for node in nodes if node.kind is Kind.APPLY}
     globals_ = {index: node.name for index, node in enumerate(nodes) if node.kind is Kind.GLOBAL}
     uses = {
+        "an algebraic data type": bool(program.definitions),
         "a generic function": any(each.variables for each in types),
         "a recursive function": any(
             index in program.needed_by(program.functions[name]) for index, name in globals_.items()
@@ -111,9 +113,10 @@ def _operation(program: Program, calls: list[Node]) -> str:
         return f"{text} of a scalar"
     if any(0 in tensor.shape for tensor in types):
         return f"{text} with an empty tensor"
+    is_elementwise = len(calls) == 1 and bool((spec := registry().get(calls[0].name)) and spec.elementwise)
     if not all(tensor.is_static for tensor in types):
-        return f"{text} with a dynamic shape{' and a scalar' * any(not tensor.shape for tensor in types)}"
-    is_elementwise = len(calls) == 1 and (spec := registry().get(calls[0].name)) and spec.elementwise
+        has_scalar = is_elementwise and any(not tensor.shape for tensor in _operands(program, calls[0]))
+        return f"{text} with a dynamic shape{' and a scalar' * has_scalar}"
     if is_elementwise and any(program.nodes[arg].kind is Kind.CONST for arg in calls[0].args):
         return f"{text} with a constant operand"
     # Where nothing else is particular, it is the shape.

@@ -61,6 +61,9 @@ _NO_VECTOR_TYPE = re.compile(
     r"(undeclared identifier|unknown type name|function|identifier)"
     r" \W(u?(char|short|int|long)|float|half|double|bool)\d+\W"
 )
+_UNPRINTABLE_DIAGNOSTIC = (
+    "The source maps are not populated"  # raised in place of a type error in the prelude
+)
 _UNLOWERED = "an operator has no legalization"
 # Each operator that lacks one of these says so in a place of its own.
 _GAPS = {
@@ -141,6 +144,8 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
             first = re.split(r"[`(\n]", error.message)[0]
             return Signature(FailureKind.ERROR, f"{error.type}: {stable_text(first)}", "parser")
         return Signature(FailureKind.ERROR, error.type)
+    if error.message.startswith(_UNPRINTABLE_DIAGNOSTIC) and not early:
+        return Signature(FailureKind.ERROR, "DiagnosticError")
     if not early and _is_in_relation(error.native) and _NULL_CHECK.match(error.message.strip()):
         return Signature(FailureKind.ERROR, f"no type {_IN_A_RELATION}")
     words = _UNPACKING.sub("the wrong number of", stable_text(error.message))  # one assumption about a rank

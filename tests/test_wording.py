@@ -1,5 +1,7 @@
 """A title says what is wrong, in words."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from oracles.signature import Signature, sign
 from oracles.verdict import Failure
 from program.case import Config, Step
 from program.ir import Kind, Node
+from program.types import TensorType, TupleType
 from tests.building import Builder, chain
 
 OPERATOR = (
@@ -104,6 +107,36 @@ def test_an_abort_in_no_known_place_is_named_by_its_assertion():
         titles.title("abs", Failure(sign(outcome), outcome), None)
         == "abs crashes with SIGABRT: Records.empty()"
     )
+
+
+def test_a_scalar_is_named_only_where_it_meets_a_dynamic_shape():
+    def subject(name):
+        builder = Builder()
+        x = builder.input([1])
+        case = builder.case(builder.call(name, x, builder.input(1)))
+        nodes = [
+            replace(each, type=TensorType((None,), "float32")) if each.type.shape else each
+            for each in case.program.nodes[:-1]
+        ]
+        return titles.subject(replace(case.program, nodes=(*nodes, case.program.main)))
+
+    assert subject("add") == "add with a dynamic shape and a scalar"
+    assert subject("full_like") == "full_like with a dynamic shape"
+
+
+def test_a_dtype_that_reduction_took_away_is_not_named():
+    builder = Builder()
+    x = builder.input([1])
+    stale = builder.editor.add(Node(Kind.TUPLE, (x,), type=TupleType((TensorType((1,), "float64"),))))
+    assert titles.subject(builder.case(stale).program) == "a tuple"
+
+
+def test_a_type_error_that_tvm_cannot_print_is_a_type_error():
+    raised = "TVMError: The source maps are not populated for this module.\nError: `Option` is undefined"
+    log = (
+        f'Traceback (most recent call last):\n  File "<repro>", line 1, in <module>\n    build()\n{raised}\n'
+    )
+    assert sign(Outcome(Status.ERROR, "compile", log)) == Signature("error", "DiagnosticError")
 
 
 def test_a_pass_that_prepares_the_fault_is_named():
