@@ -204,7 +204,7 @@ def title(what: str, failure: Failure, culprit: str | None, case: Case | None = 
         case _:
             symptom = f"fails: {complaint(failure)}"
     what += f" with {' and '.join(_option_names(config))}" * bool(config.options)
-    what += f" for `{config.target}`" * (config.target != LLVM and config.executor is not None)
+    what += f" for `{config.target}`" * (config.target != LLVM and bool(config.executor or config.targeted))
     what += f" {_scheduled(config.schedule)}" if config.schedule and config.executor else ""
     if earlier := _step_before(culprit, config):
         what = f"{what.rstrip(',')}, after {earlier},"

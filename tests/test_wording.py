@@ -139,6 +139,12 @@ def test_a_type_error_that_tvm_cannot_print_is_a_type_error():
     assert sign(Outcome(Status.ERROR, "compile", log)) == Signature("error", "DiagnosticError")
 
 
+def test_the_target_under_which_a_pass_runs_is_named():
+    case = chain([1], "float32", "abs", config=Config(None, target="metal", targeted=True))
+    failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
+    assert titles.title("abs", failure, None, case) == "abs for `metal` gives wrong values"
+
+
 def test_a_pass_that_prepares_the_fault_is_named():
     config = Config(None, steps=tuple(map(Step.builtin, ("FuseOps", "InferType", "Inline"))))
     failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
