@@ -169,7 +169,7 @@ def complaint(failure: Failure) -> str:
     if explained and not _PROSE.search(explained[1].partition("\n")[0]):  # only code follows
         message, explained = message.partition(" is false")[0].partition(" : ")[0], None
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
-    gist = with_short_operators(gist)
+    gist = with_short_operators(gist).replace("std: :", "std::")  # TVM takes `std` for the error's type
     gist = re.sub(r"\?\d{9,}\?|0x[\da-f]{9,}", "?", gist)  # addresses
     gist = re.sub(r" with the following errors(?=:)|(?<=[a-z])! .*", "", gist)
     gist = re.sub(r"(?<=[a-z)'])(?<! vs)\.( .*|$)| is false$", "", gist)

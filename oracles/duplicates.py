@@ -47,6 +47,13 @@ def _by_signature(old: Cause, new: Cause) -> bool | None:
     return None
 
 
+def _by_companions(old: Cause, new: Cause) -> bool | None:
+    """Under some other config, each program of one operator fails just as the other does."""
+    is_kin = len(old.trigger.families) == 1 and old.trigger.families == new.trigger.families
+    is_mutual = old.signature in new.companions and new.signature in old.companions
+    return (is_kin and is_mutual and not (old.blamed or new.blamed)) or None
+
+
 def _by_mode(old: Cause, new: Cause) -> bool | None:
     if old.trigger.modes != new.trigger.modes:
         return False
@@ -165,6 +172,7 @@ def _by_program(old: Cause, new: Cause) -> bool:
 _RULES: tuple[Callable[[Cause, Cause], bool | None], ...] = (
     _by_signature,
     _by_missing_feature,
+    _by_companions,
     _by_mode,
     _by_culprit,
     _by_emulated_dtype,

@@ -164,6 +164,8 @@ def _diagnosis(complaint: str) -> str:
 def _error_site(error: Error) -> str:
     if "Assert fail" in error.message:  # any kernel checks its arguments this way, whatever spoiled them
         return ""
+    if "bad_alloc" in error.message:  # whoever allocates notices a size that something else got wrong
+        return ""
     if _RELAX_CHECKS.search(error.check_file):  # they notice what any pass has spoiled
         return ""
     if error.check_file and not _GO_BETWEEN_SOURCE.search(error.check_file):

@@ -159,20 +159,20 @@ def test_no_tir_pass_is_blamed_for_what_comes_and_goes(worker, monkeypatch, trie
     assert (investigation.workaround is None) == (blamed is None)
 
 
+def test_programs_that_fail_in_each_other_s_ways_are_one_fault():
+    size, memory = Signature("error", "Assert fail:"), Signature("error", "by zero", "vm.cc")
+    known = replace(needing("exp", size, Config(twice=True)), companions=(memory,))
+    new = needing("exp", memory, Config())
+    assert explains(known, replace(new, companions=(size,)))
+    assert not explains(known, new)
+
+
 def test_a_wrong_shape_that_crashes_another_executor_is_one_fault():
     shape, crash = Signature("mismatch", "shape"), Signature("crash", "SIGABRT")
     known = replace(wrong("squeeze", levels=[1, 2], executor="vm"), signature=shape)
     new = replace(wrong("squeeze", levels=[0], executor="debug"), signature=crash)
     assert explains(known, replace(new, companions=(shape,)))
     assert not explains(known, new)
-
-
-def test_an_empty_constant_that_cannot_be_loaded_is_one_fault_whoever_loads_it():
-    def loading(culprit, site):
-        trigger = Trigger((("out empty", "returns a constant"),), (), (), (culprit,))
-        return Cause(Signature("error", "Invalid file format", site), trigger, culprit)
-
-    assert explains(loading("PrintAndParse", "Tokenizer"), loading("structural_equal", ""))
 
 
 def test_one_failure_under_one_tir_option_is_one_fault():
@@ -427,3 +427,4 @@ def test_an_empty_constant_that_cannot_be_loaded_is_one_fault_however_it_was_sav
         for site, way in (("parser", "PrintAndParse"), ("loader", "exported"))
     )
     assert explains(parsed, exported)
+    assert explains(parsed, replace(exported, signature=replace(exported.signature, site="")))

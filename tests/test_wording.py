@@ -145,6 +145,15 @@ def test_the_target_under_which_a_pass_runs_is_named():
     assert titles.title("abs", failure, None, case) == "abs for `metal` gives wrong values"
 
 
+def test_a_failed_allocation_is_spelled_right_and_names_no_cause():
+    frame = '  File "/site/tvm/relay/backend/vm.py", line 1, in _vm_wrapper\n    run()'
+    outcome = Outcome(
+        Status.ERROR, "run", f"Traceback (most recent call last):\n{frame}\nTVMError: std: :bad_alloc\n"
+    )
+    assert titles.complaint(Failure(sign(outcome), outcome)) == "std::bad_alloc"
+    assert not sign(outcome).names_cause
+
+
 def test_a_pass_that_prepares_the_fault_is_named():
     config = Config(None, steps=tuple(map(Step.builtin, ("FuseOps", "InferType", "Inline"))))
     failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
