@@ -22,6 +22,7 @@ from minimizer.absorbing import transformed
 from minimizer.examiner import Examiner
 from minimizer.reductions.graph import keep_only
 from minimizer.subject import Subject
+from oracles.devices import is_mistake_in_moves
 from oracles.signature import FailureKind
 from oracles.tvm_text import parse_error
 from oracles.values import Reference
@@ -122,6 +123,9 @@ class _Explorer:
         for tried, outcome in trials:
             if lack := lack_shown_by(outcome):
                 self.done.lack = lack
+                return
+            if is_mistake_in_moves(config, outcome):
+                self.done.complaint = outcome.log
                 return
             if failure := self._judge(tried, outcome):
                 self._keep(tried, failure, matched)

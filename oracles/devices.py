@@ -29,6 +29,14 @@ _REFUSED_SCHEDULE = re.compile(
 _UNTUNED = re.compile(r"Memory verification failed|Cannot compile for GPU targets if no tuned schedule")
 
 
+def is_mistake_in_moves(config: Config, outcome: Outcome) -> bool:
+    """TE's primitives check their arguments in C++, so an error of Python's among the moves is our own."""
+    if config.schedule is None or outcome.status is not Status.ERROR:
+        return False
+    error = parse_error(outcome.log)
+    return not error.check_file and any(frame.function == "moves" for frame in error.python)
+
+
 def is_excused(config: Config, outcome: Outcome) -> bool:
     """Whether a run that ended badly says nothing against TVM."""
     is_on_pocl = PYOPENCL in config.tools and outcome.phase in (Phase.RUN, Phase.EXIT)
@@ -48,4 +56,6 @@ def is_excused(config: Config, outcome: Outcome) -> bool:
         return True
     if config.schedule is None:
         return False
+    if is_mistake_in_moves(config, outcome):
+        return True
     return bool(_REFUSED_SCHEDULE.search(text) or (pass_options(config.schedule) and _UNTUNED.search(text)))

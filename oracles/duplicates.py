@@ -89,6 +89,10 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
     if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
         return True
+    # Other passes fold constants too, on their way.
+    is_folded = "FoldConstant" in (old.blamed, new.blamed) and old.signature == new.signature
+    if is_folded and first.families and first.is_like(second):
+        return True
     # Each executor trips in its own way over what the pass has made of one program.
     is_cured_alike = old.blamed == new.blamed and old.workaround and old.workaround == new.workaround
     return bool(is_cured_alike and first.is_like(second) and old.signature in new.companions) or None

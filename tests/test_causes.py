@@ -53,6 +53,7 @@ COMPILED = {"struck": ("graph", "vm"), "spared": ("debug",)}
         (wrong("exp", "bfloat16", **COMPILED), wrong("mean", "bfloat16", culprit="tir.BF16", **COMPILED)),
         (wrong("abs", culprit="PrintAndParse"), wrong("exp", culprit="AnnotateSpans")),
         (wrong("exp"), wrong("exp", "float16")),
+        (wrong("exp", culprit="FoldConstant"), wrong("exp", culprit="DynamicToStatic")),
         (
             wrong("sort", "bfloat16"),
             replace(wrong("exp", "bfloat16"), signature=Signature("crash", "SIGABRT")),

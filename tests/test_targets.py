@@ -10,6 +10,8 @@ import pytest
 
 from benchmarks.planted import make_planted, read_faults
 from fuzzer.aiming import parse_aim
+from fuzzer.exploring import explore
+from generators.aim import Aim
 from generators.cases import numbered_case
 from harness.client import Worker, WorkerSettings
 from harness.devices import support
@@ -286,6 +288,20 @@ tvm.register_global_func = lambda name, check, **options: register(
         failure = verdict(current, replace(case, preamble=spoiling))
     assert failure.signature == Signature("invalid-code", "a vector type that does not exist", "NVRTC")
     assert "(int44)threadIdx.x" in actual_behavior(failure, 60, 0)[1]
+
+
+def test_a_move_passes_over_a_loop_whose_extent_is_not_constant(worker):
+    config = Config(schedule=te(("prefetch", 1, 0)))
+    passing(worker, chain([[[[1]]]], "float32", "nn.adaptive_avg_pool2d", config=config))
+
+
+def test_a_mistake_in_a_move_is_logged_as_our_own_and_is_no_finding(worker, monkeypatch):
+    case = dense(Config(schedule=te(("split", None, 0, 2))))
+    monkeypatch.setattr("fuzzer.exploring.numbered_case", lambda *_: case)
+    done = explore(worker, 0, 0, Aim(), (), None)
+    assert done.suspect is None
+    assert "TypeError" in done.complaint
+    assert isinstance(verdict(worker, case), Outcome)
 
 
 def test_a_move_finds_a_tensor_that_an_earlier_move_has_replaced(worker):
