@@ -54,11 +54,12 @@ class Exploration:
     named_operator: str = ""  # the operator that the error's message names
     failing_seconds: float = 0
     complaint: str = ""  # TVM refused our program, which is our own fault
+    mistake: str = ""  # an error in our own code for a schedule
     lack: str = ""  # what the case needed and this build does not have
 
     @property
     def is_uneventful(self) -> bool:
-        return not (self.suspect or self.complaint)
+        return not (self.suspect or self.complaint or self.mistake)
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class _Explorer:
                 self.done.lack = lack
                 return
             if is_mistake_in_moves(config, outcome):
-                self.done.complaint = outcome.log
+                self.done.mistake = outcome.log
                 return
             if failure := self._judge(tried, outcome):
                 self._keep(tried, failure, matched)

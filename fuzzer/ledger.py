@@ -103,6 +103,8 @@ class Ledger:
             self.detours[position].exposures += 1
         if done.complaint:
             self.add_own_error(f"TVM refused a generated program:\n{done.complaint}")
+        if done.mistake:
+            self.add_own_error(f"A drawn schedule could not be applied:\n{done.mistake}")
         repeated = done.failing_seconds if done.suspect and self._add_failure(done.suspect, done) else 0
         self.counters["seconds exploring"] += seconds - repeated
         self.counters["seconds on known faults"] += repeated

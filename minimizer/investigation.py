@@ -308,7 +308,9 @@ class Investigation:
             for where, passes in self.elsewhere.items()
         ]
         if self.corrupts_heap:
-            notes.append("Memory is corrupt before the crash, so a run that passes may only be lucky.")
+            notes.append(
+                "The crash seems to come from corrupt memory, so a run that passes may only be lucky."
+            )
         if self.flaky:
             notes.append("The failure does not show on every run.")
         if self.grid and self.examiner.timeout and self.signature.kind == FailureKind.HANG:

@@ -71,7 +71,11 @@ def _use_of_functions(program: Program) -> str:
         return f"the prelude's {of_prelude}"
     types = [node.type for node in nodes if isinstance(node.type, FunctionType)]
     callees = {node.args[0] for node in nodes if node.kind is Kind.APPLY}
-    globals_ = {index: node.name for index, node in enumerate(nodes) if node.kind is Kind.GLOBAL}
+    globals_ = {
+        index: node.name
+        for index, node in enumerate(nodes)
+        if node.kind is Kind.GLOBAL and node.name in program.functions
+    }
     uses = {
         "an algebraic data type": bool(program.definitions),
         "a generic function": any(each.variables for each in types),

@@ -15,7 +15,7 @@ _LOWERING = (None, "LegalizeOps", "FoldConstant")  # culprits that only run an o
 _DTYPE_CLASSES = {"bfloat", "float", "integer"}
 _WRONG_THEN_ILL_TYPED = ("values", "DiagnosticError")  # no kernel's values make a pass spoil the types
 _VAGUE = ("DiagnosticError", "Assert fail:")
-_BY_TARGET = ("Legalize", "QnnLegalize", "AlterOpLayout")  # passes with code for each target
+_BY_TARGET = ("Legalize", "qnn.Legalize", "AlterOpLayout")  # passes with code for each target
 _EMPTY = {"in empty", "out empty"}
 
 
@@ -72,9 +72,8 @@ def _by_missing_feature(old: Cause, new: Cause) -> bool | None:
     is_kin = bool(first.families) and first.families == second.families and old.blamed == new.blamed
     if old.signature.kind != FailureKind.UNSUPPORTED:
         # With no operator in either program, no operator's code is there to tell them apart.
-        is_named = (old.signature.names_cause and new.signature.names_cause) or not (
-            first.families or second.families
-        )
+        is_bare = not (first.families or second.families or old.signature.check.endswith(_VAGUE))
+        is_named = is_bare or (old.signature.names_cause and new.signature.names_cause)
         return (is_worded_alike and is_named and (is_kin or bool(shared & (_EMPTY | _DTYPE_CLASSES)))) or None
     is_same_need = is_kin and _need_alike(old, new)
     is_same_table = old.signature.site == new.signature.site and old.signature.site.endswith(".cc")
@@ -89,8 +88,11 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
     if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
         return True
-    # Other passes fold constants too, on their way.
-    is_folded = "FoldConstant" in (old.blamed, new.blamed) and old.signature == new.signature
+    # DynamicToStatic folds constants on its way.
+    is_folded = {old.blamed, new.blamed} == {
+        "FoldConstant",
+        "DynamicToStatic",
+    } and old.signature == new.signature
     if is_folded and first.families and first.is_like(second):
         return True
     # Each executor trips in its own way over what the pass has made of one program.
@@ -197,7 +199,9 @@ def _need_alike(one: Cause, other: Cause) -> bool:
 
 
 def _is_erratic(cause: Cause) -> bool:
-    return cause.signature.kind == FailureKind.CRASH and not cause.signature.names_cause
+    signature, trigger = cause.signature, cause.trigger
+    is_plain = not (signature.names_cause or trigger.target or trigger.schedule)
+    return is_plain and signature.check in ("SIGABRT", "SIGSEGV")
 
 
 def _is_after_graph_passes(cause: Cause) -> bool:

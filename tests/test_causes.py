@@ -75,6 +75,11 @@ def test_one_cause(known, new):
             wrong("exp", culprit="PrintAndParse"),
         ),
         (wrong("exp", levels=[1]), wrong("exp", levels=[3])),
+        (wrong("exp", culprit="FoldConstant"), wrong("exp", culprit="SimplifyExpr")),
+        (
+            wrong("sort", "bfloat16"),
+            replace(wrong("exp", "bfloat16"), signature=Signature("crash", "SIGFPE")),
+        ),
         (wrong("abs", culprit="SimplifyExpr"), wrong("exp", culprit="SimplifyExpr")),
         # It was met on the AOT executor, and the others have not been tried yet.
         (wrong("abs", **AOT), wrong("exp", executor="aot")),
@@ -127,7 +132,8 @@ def test_a_fault_of_a_target_is_not_one_that_its_program_meets_under_another_con
 
 
 @pytest.mark.parametrize(
-    ("culprit", "is_one"), [("QnnCanonicalize", True), ("Legalize", False), (None, False)]
+    ("culprit", "is_one"),
+    [("QnnCanonicalize", True), ("Legalize", False), ("QnnLegalize", False), (None, False)],
 )
 def test_a_target_matters_only_to_a_pass_that_has_code_for_it(culprit, is_one):
     spoiled = Signature("error", "DiagnosticError")

@@ -54,14 +54,24 @@ def test_cancellation_widens_the_tolerance():
     assert verdict(sum_of(0.5, 0.25, 0.25), 1.06) == "values"
 
 
-@pytest.mark.parametrize(("values", "allowed"), [((1.62, 1.66), True), ((-0.02, 0.02), False)])
-def test_a_norm_may_take_its_variance_from_the_mean_of_squares(values, allowed):
-    builder, x = Builder(), np.array(values, "float32")
-    case = builder.case(builder.call("nn.layer_norm", *map(builder.input, (x, [1, 1], [0, 0]))))
+def norm_of(values, name="relax.nn.layer_norm", dtype="float32"):
+    builder, axes = Builder(), {"axes": (0,)} if name.startswith("relax") else {}
+    operands = (builder.input(each, dtype) for each in (values, [1] * len(values), [0] * len(values)))
+    return builder.case(builder.call(name, *operands, **axes))
+
+
+def test_a_norm_of_relax_may_take_its_variance_from_the_mean_of_squares():
+    x = np.array([1.62, 1.66], "float32")
     one_pass = (x - x.mean()) / np.sqrt(np.mean(x * x) - x.mean() ** 2 + np.float32(1e-5))
-    assert verdict(case, one_pass) is None
-    assert (verdict(case, one_pass * 1.0001) is None) == allowed
-    assert verdict(case, one_pass * 1.05) == "values"
+    assert verdict(norm_of(x), one_pass) is None
+    assert verdict(norm_of(x), one_pass * 1.05) == "values"
+    assert verdict(norm_of(x - x.mean()), one_pass * 1.0001) == "values"
+    assert verdict(norm_of(x, "nn.layer_norm"), one_pass) == "values"
+
+
+@pytest.mark.parametrize(("values", "dtype"), [([30.1] * 5, "float32"), ([300, 301, 302], "float16")])
+def test_a_variance_that_rounding_could_make_negative_is_inconclusive(values, dtype):
+    assert verdict(norm_of(values, dtype=dtype), [np.nan] * len(values)) is None
 
 
 def test_fast_math_has_its_own_tolerance():

@@ -300,7 +300,7 @@ def test_a_mistake_in_a_move_is_logged_as_our_own_and_is_no_finding(worker, monk
     monkeypatch.setattr("fuzzer.exploring.numbered_case", lambda *_: case)
     done = explore(worker, 0, 0, Aim(), (), None)
     assert done.suspect is None
-    assert "TypeError" in done.complaint
+    assert "TypeError" in done.mistake
     assert isinstance(verdict(worker, case), Outcome)
 
 

@@ -23,7 +23,7 @@ def plainer_patterns(subject: Subject) -> Iterator[Editor]:
         for clause in node.args[1:] if node.kind is Kind.MATCH else ():
             pattern = _pattern(subject, clause)
             for part in dict.fromkeys(subpatterns(pattern)):
-                if part != _WILDCARD and not any(users[variable] for variable in _variables(part)):
+                if not any(users[variable] for variable in _variables(part)):
                     editor = subject.edit()
                     _set_pattern(editor, clause, _mapped(pattern, partial(_blanked, part)))
                     if part == pattern:

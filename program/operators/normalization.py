@@ -12,7 +12,7 @@ import numpy as np
 from program.operators.layouts import along, draw_channel_axis
 from program.operators.movement import NOT_SCALAR
 from program.operators.site import MAX_RANK, Draft, Operand, Shape, Site
-from program.operators.spec import Operator, python_call, require, require_fits
+from program.operators.spec import Operator, Undefined, python_call, require, require_fits
 from program.operators.windows import surround, windows
 from program.types import FLOATS, float_limits
 
@@ -53,8 +53,8 @@ def _standardized(x: np.ndarray, axes: Shape, epsilon: float, dtypes: Sequence[s
 
 
 def _cancelled(x: np.ndarray, axes: Shape, epsilon: float, dtypes: Sequence[str]) -> np.ndarray:
-    """What a result's error is relative to, where the variance is taken as E[x²] - E[x]², as ONNX does."""
     ratio = np.square(x.mean(axes, keepdims=True)) / (x.var(axes, keepdims=True) + epsilon)
+    require(ratio * float(float_limits(dtypes[0]).eps) < 1 / 8, "rounding could make the variance negative")
     return _standardized(x, axes, epsilon, dtypes) * ratio / 2
 
 
@@ -147,6 +147,23 @@ def _instance_norm(
     require(x.ndim > 2, "an instance needs a spatial axis")
     settings: dict[str, Any] = {"epsilon": epsilon, "center": center, "scale": scale, "dtypes": dtypes}
     return _group_norm(standardize, x, gamma, beta, num_groups=x.shape[axis], axis=axis, **settings)
+
+
+def one_pass_scale(name: str) -> Callable[..., np.ndarray]:
+    """The spec's `scale`, for a norm that takes its variance as E[x²] - E[x]². ONNX defines it so."""
+    layer: Any = {
+        "nn.layer_norm": _layer_norm,
+        "nn.group_norm": _group_norm,
+        "nn.instance_norm": _instance_norm,
+    }[name]
+
+    def scale(x: np.ndarray, *vectors: np.ndarray, **attrs: Any) -> np.ndarray:
+        try:
+            return np.abs(layer(_cancelled, x, *vectors, **attrs | {"center": False}))
+        except Undefined:
+            return np.full(x.shape, np.inf)
+
+    return scale
 
 
 def _l2_normalize(
@@ -249,16 +266,6 @@ def _group_terms(x: np.ndarray, *_: object, axis: int, num_groups: int = 0, **__
 # A sum of squares, a root and a quotient. Moving the operands shows what cancels against the mean or beta.
 _norm = partial(Operator, dtypes=FLOATS, rounding=2, weight=2)
 
-
-def _centering(
-    name: str, layer: Callable[..., np.ndarray], draw: Callable[[Site], Draft], terms: Callable[..., int]
-) -> Operator:
-    def scale(*operands: np.ndarray, **attrs: Any) -> np.ndarray:
-        return np.abs(layer(_cancelled, *operands, **attrs | {"center": False}))
-
-    return _norm(name, partial(layer, _standardized), draw, terms=terms, scale=scale)
-
-
 SPECS = [
     _norm(
         "nn.batch_norm",
@@ -267,9 +274,14 @@ SPECS = [
         spell=lambda *args, **attrs: python_call("relay.nn.batch_norm", *args, **attrs) + ".astuple()",
         first_field_only=True,
     ),
-    _centering("nn.layer_norm", _layer_norm, _draw_layer_norm, terms=lambda x, *_, axis, **__: x.shape[axis]),
-    _centering("nn.instance_norm", _instance_norm, _draw_per_example, terms=_group_terms),
-    _centering("nn.group_norm", _group_norm, _draw_group_norm, terms=_group_terms),
+    _norm(
+        "nn.layer_norm",
+        partial(_layer_norm, _standardized),
+        _draw_layer_norm,
+        terms=lambda x, *_, axis, **__: x.shape[axis],
+    ),
+    _norm("nn.instance_norm", partial(_instance_norm, _standardized), _draw_per_example, terms=_group_terms),
+    _norm("nn.group_norm", partial(_group_norm, _standardized), _draw_group_norm, terms=_group_terms),
     _norm(
         "nn.l2_normalize",
         _l2_normalize,

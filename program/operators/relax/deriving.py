@@ -53,14 +53,16 @@ def adapted(
     translate: Callable[..., Draft] | None = None,
     *,
     undrawn: Sequence[str] = (),
+    origin_facts: Mapping[str, Any] | None = None,
     **facts: Any,
 ) -> Derived:
     """`meaning(base, *operands, **attrs)` has the Relax call's signature, and makes the Relay call of `base`.
 
     That is the origin's reference, or any other function of its spec that is called like one. Without a
     `draw` among the facts, the origin's draws are translated, less the attributes `undrawn`.
+    `origin_facts` replace the origin's own, and are called as those are.
     """
-    base = relay(origin)
+    base = dataclasses.replace(relay(origin), **origin_facts or {})
     own = list(inspect.signature(meaning).parameters.values())[1:]
     dtypes = inspect.Parameter("dtypes", inspect.Parameter.KEYWORD_ONLY)
     wants_dtypes = any(parameter.name == "dtypes" for parameter in own)

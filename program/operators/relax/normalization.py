@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from program.operators.movement import NOT_SCALAR, checked_axes, checked_axis, either_end
+from program.operators.normalization import one_pass_scale
 from program.operators.relax.deriving import Base, adapted, relay
 from program.operators.site import Draft, Operand, Shape, Site
-from program.operators.spec import require
+from program.operators.spec import Operator, require
 from program.types import IEEE_FLOATS
 
 _EPSILONS = (2**-10, 0.125)  # single precision holds them, as float64 needs
@@ -167,6 +168,11 @@ def _from_per_example(_: Site, x: Operand, *vectors: Operand, axis: int, **attrs
 # Their legalizations and kernels follow one pattern, and share its faults.
 _norm = partial(adapted, family="relax.nn.layer_norm")
 
+
+def _centering(name: str, *definition: Any, **facts: Any) -> Operator:
+    return _norm(name, name, *definition, origin_facts={"scale": one_pass_scale(name)}, **facts)
+
+
 SPECS = [
     adapted(
         "nn.batch_norm",
@@ -176,8 +182,7 @@ SPECS = [
         draw=_draw_batch_norm,
         terms=_batch_terms,
     ),
-    _norm(
-        "nn.layer_norm",
+    _centering(
         "nn.layer_norm",
         _layer_norm,
         _from_layer_norm,
@@ -186,6 +191,6 @@ SPECS = [
     ),
     _norm("nn.rms_norm", "nn.layer_norm", _rms_norm, draw=_draw_over_axes(1), terms=_weight_terms),
     # Its type rule refuses bfloat16.
-    _norm("nn.group_norm", "nn.group_norm", _group_norm, _from_per_example, dtypes=IEEE_FLOATS),
-    _norm("nn.instance_norm", "nn.instance_norm", _instance_norm, _from_per_example),
+    _centering("nn.group_norm", _group_norm, _from_per_example, dtypes=IEEE_FLOATS),
+    _centering("nn.instance_norm", _instance_norm, _from_per_example),
 ]
