@@ -88,6 +88,15 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
     if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
         return True
+    if not (first.families or second.families):
+        # The driver of passes trips over several of them alike, and a pass's option over several constructs.
+        is_any = first.fits_any_program and second.fits_any_program
+        if is_any and is_specific and old.signature == new.signature:
+            return True
+        if old.blamed == new.blamed and any(
+            f".{old.blamed}." in each for each in {*first.extras} & {*second.extras}
+        ):
+            return True
     # DynamicToStatic folds constants on its way.
     is_folded = {old.blamed, new.blamed} == {
         "FoldConstant",
@@ -210,11 +219,14 @@ def _is_after_graph_passes(cause: Cause) -> bool:
 
 def _mistypes(root: Cause, other: Cause) -> bool:
     """A kernel of another type than its call shows in each pass that lowers it, and upsets each user."""
-    if not (_is_mistyped(root) and len(root.trigger.families) == 1 and other.blamed in _LOWERING):
+    if not (_is_mistyped(root) and len(root.trigger.families) == 1):
         return False
     if _is_mistyped(other):
         return root.trigger.families == other.trigger.families
     is_upset = other.signature.kind in (FailureKind.ERROR, FailureKind.UNSUPPORTED)
+    is_upset &= other.blamed in _LOWERING or (
+        root.trigger.is_particular and root.trigger.is_part_of(other.trigger)
+    )
     return is_upset and root.trigger.families < other.trigger.families
 
 
@@ -266,7 +278,8 @@ def _share_target(one: Cause, other: Cause) -> bool:
     """A code generator that mishandles a dtype does so for every operator."""
     first, second = one.trigger, other.trigger
     dtypes = first.peculiarities & second.peculiarities & _DTYPE_CLASSES
-    return bool(first.target & second.target and dtypes) and _fail_alike(one, other)
+    is_late = _is_after_graph_passes(one) and _is_after_graph_passes(other)
+    return bool(first.target & second.target and dtypes) and is_late and _fail_alike(one, other)
 
 
 def _fail_alike(one: Cause, other: Cause) -> bool:

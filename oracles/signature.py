@@ -41,8 +41,9 @@ _GO_BETWEEN_SOURCE = re.compile(
     r"/include/tvm/(?!topi/)|/src/(node|ir|tirx?/ir|tirx?/op)/|/src/runtime/\w+\.cc|/const_fold\.h|/src/te/tensor"
 )
 _REFUSAL = re.compile(
-    r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)|only (supports?|applies)"
-    r"|cannot find ShapeFunc|Do not have a default for",
+    r"(not|n't) (yet |currently |be )?(support|implemented)|unsupported(?! operand)"
+    r"|only (supports?|applies|accepts)"
+    r"|cannot find ShapeFunc|Do not have a default for|datatype should be float",
     re.I,
 )
 _CONDITION = re.compile(r"Check failed: (.*?)(?: is false| \([^()]* vs\. .*?\) ?:|: |$):?(.*)", re.S)
@@ -52,7 +53,10 @@ _RELAX_CHECKS = re.compile(r"/src/relax/(op/|ir/block_builder|analysis/(well_for
 _NULL_CHECK = re.compile(r"Check failed: \(\w+( != nullptr)?\) is false|.*Downcast from IncompleteType")
 _UNPACKING = re.compile("(too many|not enough)(?= values to unpack)")
 _IN_A_RELATION = "in a type relation"
-_TYPE_IS_LOST = re.compile(r"\bgiven (one is )?(R\.(Any|Object)|relax\.(Any|Object)(Type|StructInfo))\b")
+_TYPE_IS_LOST = re.compile(
+    r"\bgiven (one is )?(R\.(Any|Object)|relax\.(Any|Object)(Type|StructInfo))\b"
+    r"|op must contains a function type"
+)
 _REJECTED = re.compile(r"(\S+) rejects the generated source:.*?error(?: #\S+)?: ([^\n]*)", re.S)
 _QUOTED = re.compile(
     r""" ?(?:\(aka [^)]*\)|\(vector of [^)]*\)|'[^']*'|"[^"]*"|\u2018[^\u2019]*\u2019)|; did you mean.*"""

@@ -117,6 +117,7 @@ def test_a_kernel_of_the_wrong_type_is_one_fault_wherever_it_shows():
     assert explains(built, mistyped("exp", "type", "FoldConstant"))
     assert explains(mistyped("exp", "type", "LegalizeOps"), built)
     assert explains(used, built)
+    assert explains(replace(used, culprit="DispatchSortScan"), built)
     assert not explains(mistyped("exp", "type", "LegalizeOps"), mistyped("abs", "dtype"))
 
 
@@ -172,6 +173,32 @@ def test_programs_that_fail_in_each_other_s_ways_are_one_fault():
     new = needing("exp", memory, Config())
     assert explains(known, replace(new, companions=(size,)))
     assert not explains(known, new)
+
+
+def test_passes_that_fail_alike_on_any_program_are_one_fault():
+    def broken(culprit, check):
+        return Cause(Signature("error", check), Trigger((), (), (), (culprit, "Sequential")), culprit)
+
+    assert explains(broken("DivToMul", "TVMError: Function"), broken("Conv2dToSparse2", "TVMError: Function"))
+    assert not explains(broken("DivToMul", "DiagnosticError"), broken("Conv2dToSparse2", "DiagnosticError"))
+
+
+def test_an_option_of_a_pass_that_no_operator_matters_to_is_one_fault():
+    def failing(signature, construct, *options):
+        return Cause(signature, Trigger(((construct,),), (), (), ("Mix", *options)), "Mix")
+
+    crash, retyped = Signature("crash", "SIGSEGV", "Mix"), Signature("mismatch", "type")
+    assert explains(failing(crash, "if", "relay.Mix.keep"), failing(retyped, "let", "relay.Mix.keep"))
+    assert not explains(failing(crash, "if", "relay.Mix.keep"), failing(retyped, "let"))
+
+
+def test_faults_of_two_graph_passes_are_not_their_target_s():
+    def under_avx(step, culprit):
+        case = chain(IMAGE, "int8", step, config=Config(target="llvm -mcpu=core-avx2"))
+        return Cause(Signature("mismatch", "values"), Trigger.of(case, (), case.config.extras), culprit)
+
+    assert explains(under_avx("abs", None), under_avx("negative", None))
+    assert not explains(under_avx("abs", "Legalize"), under_avx("negative", "QnnLegalize"))
 
 
 def test_a_wrong_shape_that_crashes_another_executor_is_one_fault():

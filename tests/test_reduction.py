@@ -136,6 +136,13 @@ def test_a_pattern_table_shrinks_to_what_the_fault_needs():
     assert left == 'merge([("toy.b", (P.is_op("exp"))(P.is_constant()).has_shape([1]))])'
 
 
+def test_a_quantized_convolution_keeps_the_kernel_size_that_tvm_demands():
+    vocabulary = Vocabulary(("qnn.conv2d",), ("int8",), max_calls=1, motifs=(), constructs=())
+    case = replace(draw_program(Choices.seeded(0), vocabulary), configs=(Config(),))
+    best, _ = reduced(case, lambda case: "qnn.conv2d" in case.program.operators)
+    assert best.program.nodes[best.program.result].attrs["kernel_size"]
+
+
 @pytest.mark.parametrize("name", ["qnn.dense", "qnn.conv2d", "qnn.simulated_quantize"])
 def test_a_zero_point_stays_an_integer_where_tvm_would_take_a_float(name):
     case = draw_program(Choices.seeded(name), Vocabulary(operators=(name,), max_calls=1))

@@ -304,6 +304,15 @@ def test_a_mistake_in_a_move_is_logged_as_our_own_and_is_no_finding(worker, monk
     assert isinstance(verdict(worker, case), Outcome)
 
 
+def test_a_config_that_a_template_fails_on_is_not_drawn(worker):
+    builder = Builder()
+    operands = builder.input(np.ones((1, 8, 1, 1))), builder.input(np.ones((4, 2, 1, 1)))
+    config = Config(opt_level=0, schedule=Schedule("AutoTVM", 0))
+    log = worker.run(builder.case(builder.call("nn.conv2d", *operands, groups=4)), config).log
+    assert "tile_oc" in log
+    assert ", in sample" not in log
+
+
 def test_a_move_finds_a_tensor_that_an_earlier_move_has_replaced(worker):
     config = Config(schedule=te(("cache_write", 1), ("cache_read", 0, 0)))
     case = chain([[1, 2], [3, 4]], "float32", "exp", ("sum", {"axis": (0,)}), config=config)

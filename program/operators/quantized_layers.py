@@ -89,7 +89,7 @@ def _batch_matmul(
 
 def _conv2d(
     *operands: Array,
-    kernel_size: Shape | None = None,
+    kernel_size: Shape,
     channels: int | None = None,
     strides: Shape = (1, 1),
     padding: Shape = (0, 0),
@@ -261,7 +261,7 @@ def _product(
 SPECS = [
     _product("dense", _DENSE, _dense, _draw_dense, units=None),
     _product("batch_matmul", _BATCH_MATMUL, _batch_matmul, _draw_batch_matmul, BYTES),
-    _product("conv2d", _CONV2D, _conv2d, _draw_conv2d, kernel_size=None, channels=None),
+    _product("conv2d", _CONV2D, _conv2d, _draw_conv2d, channels=None),
     _product("conv2d_transpose", _CONV2D_TRANSPOSE, _conv2d_transpose, _draw_conv2d_transpose),
     rounded("qnn.avg_pool2d", _avg_pool2d, _draw_avg_pool2d, channelwise=False),
 ]
