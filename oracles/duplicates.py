@@ -88,15 +88,13 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
     if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
         return True
-    if not (first.families or second.families):
-        # The driver of passes trips over several of them alike, and a pass's option over several constructs.
-        is_any = first.fits_any_program and second.fits_any_program
-        if is_any and is_specific and old.signature == new.signature:
-            return True
-        if old.blamed == new.blamed and any(
-            f".{old.blamed}." in each for each in {*first.extras} & {*second.extras}
-        ):
-            return True
+    # What runs the passes trips over several of them alike.
+    if is_specific and old.signature == new.signature and first.fits_any_program and second.fits_any_program:
+        return True
+    # The code behind a pass's own option, where it fails with no operator at all.
+    has_option = any(f".{old.blamed}." in extra for extra in set(first.extras).intersection(second.extras))
+    if has_option and old.blamed == new.blamed and not (first.families and second.families):
+        return True
     # DynamicToStatic folds constants on its way.
     is_folded = {old.blamed, new.blamed} == {
         "FoldConstant",
