@@ -16,6 +16,7 @@ _DTYPE_CLASSES = {"bfloat", "float", "integer"}
 _WRONG_THEN_ILL_TYPED = ("values", "DiagnosticError")  # no kernel's values make a pass spoil the types
 _VAGUE = ("DiagnosticError", "Assert fail:")
 _BY_TARGET = ("Legalize", "qnn.Legalize", "AlterOpLayout")  # passes with code for each target
+_FOLDING = {"FoldConstant", "DynamicToStatic"}  # the second runs the first
 _EMPTY = {"in empty", "out empty"}
 
 
@@ -44,6 +45,10 @@ def _by_signature(old: Cause, new: Cause) -> bool | None:
         # Either the pass gives the call its types, or the operator's relation waits for them.
         is_same_pass = old.blamed is not None and old.blamed == new.blamed
         return is_same_pass or not old.trigger.families.isdisjoint(new.trigger.families)
+    # A relation that does not trip over such an operand gives up, and the type checker complains.
+    is_untyped = old.signature.is_untyped_operand or new.signature.is_untyped_operand
+    if is_untyped and "DiagnosticError" in (old.signature.check, new.signature.check):
+        return bool(old.blamed and old.blamed == new.blamed and ignores_operators(old.blamed)) or None
     return None
 
 
@@ -84,23 +89,17 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     first, second = old.trigger, new.trigger
     if not (old.blamed and new.blamed):
         return None
-    # The same complaint about the same operator, whatever else the passes have taken along.
+    is_signed_alike = old.signature == new.signature
     is_specific = old.signature.kind == FailureKind.ERROR and not old.signature.check.endswith(_VAGUE)
-    if is_specific and old.signature == new.signature and not first.families.isdisjoint(second.families):
-        return True
-    # What runs the passes trips over several of them alike.
-    if is_specific and old.signature == new.signature and first.fits_any_program and second.fits_any_program:
+    # The same complaint about the same operator, or about any program, whichever passes make it.
+    is_any = first.fits_any_program and second.fits_any_program
+    if is_signed_alike and is_specific and (is_any or not first.families.isdisjoint(second.families)):
         return True
     # The code behind a pass's own option, where it fails with no operator at all.
     has_option = any(f".{old.blamed}." in extra for extra in set(first.extras).intersection(second.extras))
     if has_option and old.blamed == new.blamed and not (first.families and second.families):
         return True
-    # DynamicToStatic folds constants on its way.
-    is_folded = {old.blamed, new.blamed} == {
-        "FoldConstant",
-        "DynamicToStatic",
-    } and old.signature == new.signature
-    if is_folded and first.families and first.is_like(second):
+    if is_signed_alike and {old.blamed, new.blamed} == _FOLDING and first.families and first.is_like(second):
         return True
     # Each executor trips in its own way over what the pass has made of one program.
     is_cured_alike = old.blamed == new.blamed and old.workaround and old.workaround == new.workaround
@@ -146,7 +145,8 @@ def _by_device(old: Cause, new: Cause) -> bool | None:
 
 
 def _by_shared_code(old: Cause, new: Cause) -> bool | None:
-    return _mistypes(old, new) or _mistypes(new, old) or _share_machinery(old, new) or None
+    is_passed_on = any(_mistypes(*pair) or _computes_gradient(*pair) for pair in ((old, new), (new, old)))
+    return is_passed_on or _share_machinery(old, new) or None
 
 
 def _by_precision(old: Cause, new: Cause) -> bool | None:
@@ -226,6 +226,12 @@ def _mistypes(root: Cause, other: Cause) -> bool:
         root.trigger.is_particular and root.trigger.is_part_of(other.trigger)
     )
     return is_upset and root.trigger.families < other.trigger.families
+
+
+def _computes_gradient(root: Cause, other: Cause) -> bool:
+    kernels = {f"{name}_grad" for name in other.trigger.operators}
+    is_used = other.blamed == "FirstOrderGradient" and not kernels.isdisjoint(root.trigger.operators)
+    return is_used and not root.blamed and _fail_alike(root, other)
 
 
 def _is_mistyped(cause: Cause) -> bool:

@@ -201,6 +201,24 @@ def test_faults_of_two_graph_passes_are_not_their_target_s():
     assert not explains(under_avx("abs", "Legalize"), under_avx("negative", "QnnLegalize"))
 
 
+def test_a_wrong_gradient_is_the_fault_of_the_kernel_that_computes_it():
+    def of(name, culprit=None):
+        trigger = Trigger((("call", f"family={name}", f"op={name}"),), (), ())
+        return Cause(Signature("mismatch", "values"), trigger, culprit)
+
+    assert explains(of("nn.max_pool2d", "FirstOrderGradient"), of("nn.max_pool2d_grad"))
+    assert not explains(of("nn.avg_pool2d", "FirstOrderGradient"), of("nn.max_pool2d_grad"))
+
+
+@pytest.mark.parametrize(("culprit", "is_one"), [("MergeComposite", True), ("AlterOpLayout", False)])
+def test_an_untyped_operand_is_one_fault_whether_a_relation_trips_or_gives_up(culprit, is_one):
+    tripped = replace(
+        wrong("abs", culprit=culprit), signature=Signature("error", "no type in a type relation")
+    )
+    gave_up = replace(wrong("exp", culprit=culprit), signature=Signature("error", "DiagnosticError"))
+    assert explains(tripped, gave_up) == is_one
+
+
 def test_a_wrong_shape_that_crashes_another_executor_is_one_fault():
     shape, crash = Signature("mismatch", "shape"), Signature("crash", "SIGABRT")
     known = replace(wrong("squeeze", levels=[1, 2], executor="vm"), signature=shape)
