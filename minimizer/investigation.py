@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from harness.outcome import Outcome, Status
 from minimizer import culprit, titles, wording
 from minimizer.culprit import Cell, Grid
-from minimizer.driver import Driver, Reduction
+from minimizer.driver import Driver
 from minimizer.examiner import Examiner
+from minimizer.hangs import reduce_hang
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
-from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, SIZES, slowness
+from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, SIZES
 from minimizer.reductions.devices import under
 from minimizer.reductions.graph import keep_only
 from minimizer.report import Report
@@ -30,7 +31,6 @@ from program.script import Phase
 
 _FRESH_RUNS = 3
 _SLOW_TEST, _VERY_SLOW_TEST = 0.15, 1.0  # seconds
-_SHORTEST_HANG = 2.0  # seconds
 
 
 class Investigation:
@@ -61,14 +61,12 @@ class Investigation:
         self.corrupts_heap = bool(heap_complaint(failure.outcome.log) or examiner.any_crash)
         # The smallest case that is known to fail within the user's own limits, and how it fails.
         self.case, self.failure = case, failure
-        self.driver = Driver(case, examiner, self._improved)
-        self._history: list[Case] = []
+        self.driver = Driver(case, examiner, self._settle)
         self.patience: float | None = None  # for the details, in CPU seconds, where somebody is waiting
 
     def reduce(self, details: bool = True) -> None:
-        reductions = GRAPH + DETAILS * details
         if self.signature.kind == FailureKind.HANG:
-            self._reduce_hang(reductions)
+            reduce_hang(self.case, self.examiner, GRAPH + DETAILS * details, self._settle)
             return
         # FoldConstant compiles what it folds. It is to blame only if the fault turns out to need constants.
         self._cheapen(unless_in="FoldConstant")
@@ -188,11 +186,6 @@ class Investigation:
             flaky=self.flaky,
         )
 
-    def _improved(self, case: Case, failure: Failure) -> None:
-        self._history.append(case)
-        if self.examiner.timeout is None or self.signature.kind != FailureKind.HANG:
-            self._settle(case, failure)
-
     def _settle(self, case: Case, failure: Failure) -> None:
         self.case, self.failure = case, failure
         if self.on_improved:
@@ -265,43 +258,6 @@ class Investigation:
         whole = replace(whole, target=config.target, tools=config.tools, schedule=config.schedule)
         return whole if self.examiner.is_same(self.examiner.examine(self.case, whole)) else config
 
-    def _reduce_hang(self, reductions: Sequence[Reduction]) -> None:
-        """Reduce under a short limit. If that only leaves something slow, go back and raise the limit."""
-        full = self.examiner.worker.settings.timeout
-        limit = min(full, max(_SHORTEST_HANG, full / 30))
-        self.examiner.timeout = limit
-        self.driver.reduce(GRAPH)
-        core = self.driver.best.case
-        self.examiner.timeout = 4 * limit
-        is_only_slow = 4 * limit < full and core is not self.case and not self.examiner.failure(core)
-        if is_only_slow and self._keep_operators_of(core):
-            self.examiner.timeout = limit
-            return
-        while True:
-            self.examiner.timeout = limit
-            if not is_only_slow:
-                self.driver.reduce(reductions)
-            self.examiner.timeout, is_only_slow = None, False
-            slowest = 0.0
-            for case in _thinned(self._history):
-                result = self.examiner.examine(case)
-                if isinstance(result, Failure) and self.examiner.is_same(result):
-                    self._settle(case, result)
-                    break
-                slowest = max(slowest, (result if isinstance(result, Outcome) else result.outcome).seconds)
-            if not slowest or limit >= full:
-                self.examiner.timeout = limit
-                return
-            limit = min(full, max(1.5 * slowest, 2 * limit))
-            self.driver.reset(self.case)
-            self._history = []
-
-    def _keep_operators_of(self, core: Case) -> bool:
-        """Time that grows with every repeat of a pattern needs all the repeats, but nothing else."""
-        self.examiner.timeout = None
-        self.driver.reset(self.case)
-        return self.driver.attempt(slowness.keep_operators(self.driver.best, core.program.operators))
-
     def _notes(self) -> tuple[str, ...]:
         notes = [
             f"The same module {'passes' if passes else 'does not pass either'} {where}."
@@ -339,9 +295,3 @@ class Investigation:
             passing, key=lambda pair: (pair[0] != self.origin.executor, pair[0] == "debug", -pair[1])
         )
         return f"Use {dialect_of(self.case.program).using(executor, level)}."
-
-
-def _thinned(history: list[Case]) -> list[Case]:
-    """The last case, and then the last of each larger size."""
-    by_size = {len(case.program.calls): case for case in history}
-    return [by_size[size] for size in sorted(by_size)]
