@@ -291,7 +291,8 @@ class Investigation:
             or (self.case.config.executor is None and self.origin.steps)
         ):
             return ""
+        used, asked = self.origin.executor, self.origin.opt_level
         executor, level = min(
-            passing, key=lambda pair: (pair[0] != self.origin.executor, pair[0] == "debug", -pair[1])
+            passing, key=lambda pair: (pair[0] != used, pair[0] == "debug", pair[1] != asked, -pair[1])
         )
         return f"Use {dialect_of(self.case.program).using(executor, level)}."

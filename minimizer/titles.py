@@ -99,6 +99,7 @@ def _holds_function(type_: Type | None) -> bool:
 def _operation(program: Program, calls: list[Node]) -> str:
     names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
+    text = f"{len(calls)} calls of {text}" if len(calls) > len(names) == 1 else text
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
     dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
     if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
@@ -255,4 +256,5 @@ def _wrongness(config: Config, failure: Failure) -> str:
 def _option_names(config: Config) -> Iterator[str]:
     for name, value in config.options:
         has_fields = isinstance(value, dict) and "python" not in value  # that key holds source
-        yield from (f"{name}.{field}" for field in value) if has_fields else [name]
+        fields = {f"{name}.{field}": each for field, each in value.items()} if has_fields else {name: value}
+        yield from (f"{path}=False" if each is False else path for path, each in fields.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -218,4 +219,6 @@ def standalone(blocks: list[str], script: Script, data_file: str = "data.npz") -
     body = "\n\n".join(
         block.rstrip() for block in [loading * bool(script.arrays.large), *blocks] if block.strip()
     )
+    if body.count("bfloat16(") == 1:  # the helper is there for inputs, and nothing runs
+        body = re.sub(r"def bfloat16\(.*\n(?: .*\n)+\n*", "", body)
     return f"{script.imports_for(body)}\n\n{body}\n"

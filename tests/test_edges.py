@@ -99,6 +99,15 @@ def test_a_reproducer_compares_bfloat16_by_value(worker, factor, fails):
     assert ("AssertionError" in worker.execute([(Phase.RUN, body)], written.arrays).log) == fails
 
 
+@pytest.mark.parametrize("runs", [True, False])
+def test_a_reproducer_defines_the_bfloat16_helper_only_if_it_calls_it(worker, runs):
+    case = chain([1], "bfloat16", "copy", config=Config(runs=runs))
+    failure = Failure(Signature(FailureKind.ERROR, "", ""), outcome := worker.run(case, case.config))
+    source = reproducer(case, failure, worker).source
+    assert ("def bfloat16" in source) == runs
+    assert worker.execute([(Phase.RUN, source)]).status == outcome.status == "ok"
+
+
 def test_reduction_keeps_bfloat16_only_where_it_matters():
     case = chain([[0.37, -1.2]], "bfloat16", "exp")
     needed, _ = reduced(case, lambda case: runs_exp(case, lambda tensor: tensor.dtype == "bfloat16"))

@@ -189,3 +189,12 @@ def test_a_step_names_only_the_operators_that_are_left(listed, kept):
     (smaller,) = drop_absent_operators(Subject(case))
     assert smaller.config.steps[0].source == f"convert({kept})"
     assert complexity(smaller) < complexity(case)
+
+
+@pytest.mark.parametrize("place", [0, 5])
+def test_steps_that_can_only_go_together_go(place):
+    together = [Step(name, f"{name}()") for name in "ABCDE"]
+    steps = (*together[:place], culprit := Step("Culprit", "Culprit()"), *together[place:], Step("Z", "Z()"))
+    case = chain([1], "float32", "abs", config=Config(None, steps=steps))
+    best, _ = reduced(case, lambda case: case.config.steps in (steps, (culprit, steps[-1])))
+    assert best.config.steps == (culprit, steps[-1])

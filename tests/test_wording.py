@@ -161,8 +161,16 @@ def test_a_pass_that_prepares_the_fault_is_named():
     assert title == "Inline: abs, after FuseOps, gives wrong values"
 
 
-def test_an_option_of_a_pass_is_named_by_its_field():
-    config = Config(options=(("tir.Simplify", {"fold": True}),))
+def test_the_calls_of_one_operator_are_counted():
+    assert titles.subject(chain([[1]], "float32", "exp", "exp").program) == "2 calls of exp"
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [(("tir.Simplify", {"fold": True}), "tir.Simplify.fold"), (("tir.noalias", False), "tir.noalias=False")],
+)
+def test_an_option_is_named_by_its_field_and_as_off_where_it_is(option, words):
+    config = Config(options=(option,))
     failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
     title = titles.title("abs", failure, None, chain([1], "float32", "abs", config=config))
-    assert title == "abs with tir.Simplify.fold gives wrong values"
+    assert title == f"abs with {words} gives wrong values"

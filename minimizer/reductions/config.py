@@ -15,6 +15,8 @@ from program.gradients import HIGHER_ORDER
 from program.operators import registry
 from program.passes import passes
 
+_MOST_STEPS_FOR_RUNS = 12  # the runs of steps grow with their square
+
 
 def drop_steps(subject: Subject) -> Iterator[Case]:
     """`Sequential([A, B, C])` becomes `B`."""
@@ -23,6 +25,11 @@ def drop_steps(subject: Subject) -> Iterator[Case]:
         yield case.configured(steps=steps[-1:])
     for dropped in chunks(range(len(steps))):
         yield case.configured(steps=tuple(step for place, step in enumerate(steps) if place not in dropped))
+    # Passes that outline functions and inline them again can only go together.
+    if len(steps) <= _MOST_STEPS_FOR_RUNS:
+        for length in range(len(steps) - 1, 1, -1):
+            for start in range(len(steps) - length + 1):
+                yield case.configured(steps=steps[:start] + steps[start + length :])
     yield case.configured(sequential=False)
     yield case.configured(targeted=False)
     yield case.configured(exported=False, twice=False)
