@@ -29,7 +29,7 @@ lint: .venv/installed
 
 # pip would compile on one core, with the test suites of NumPy and SciPy and without us. Like pip, pass
 # over a file that does not compile.
-.venv/installed: setup.cfg pyproject.toml
+.venv/installed: setup.cfg setup.py pyproject.toml $(wildcard harness/startup/relayfuzz_*)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable ".[dev]"
 	$(BIN)/python -m compileall -qq -j 0 -x '/(tests|3rdparty)/' .venv/lib $(PACKAGES) || true

@@ -1,7 +1,5 @@
 """Writes files so that a reader sees each one whole or not at all."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What the user has decided about a finding."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """A campaign's folder: one SQLite file with one writer, and a folder for each finding."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json
@@ -76,7 +74,7 @@ class Reader:
             raise StoreError(f"{folder} holds no campaign. Start one with `relayfuzz fuzz --out`.")
         try:
             self._db = sqlite3.connect(
-                f"{(folder / _DATABASE).absolute().as_uri()}?mode={mode}", _PATIENCE, uri=True
+                f"{(folder / _DATABASE).absolute().as_uri()}?mode={mode}", timeout=_PATIENCE, uri=True
             )
             (self._version,) = self._db.execute("PRAGMA user_version").fetchone()
             (self._tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()

@@ -1,7 +1,5 @@
 """Turns the options that aim a campaign into an `Aim`, or refuses them."""
 
-from __future__ import annotations
-
 import difflib
 import fnmatch
 from collections.abc import Collection, Sequence

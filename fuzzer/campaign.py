@@ -1,7 +1,5 @@
 """The campaign loop: hands tasks to the jobs, and their results to the ledger."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import time
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Jobs on the workers of a Dask scheduler, which may come and go."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import logging
 import time

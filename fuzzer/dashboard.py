@@ -1,7 +1,5 @@
 """Writes `index.html`: one page with its data inside, which a script draws as text nodes and shapes."""
 
-from __future__ import annotations
-
 import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Steps around known faults, so that they cost little time and hide nothing behind them."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What a campaign shows: its progress on standard error, and its findings on standard output."""
 
-from __future__ import annotations
-
 import datetime
 import sys
 import time

@@ -1,7 +1,5 @@
 """Runs one new case, as a function from plain data to plain data that can run in any process."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """One cause, with what has been learned about recognising it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from fuzzer.detours import Detour

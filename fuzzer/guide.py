@@ -1,7 +1,5 @@
 """Keeps the cases that reach new code, and shifts effort to whatever still pays."""
 
-from __future__ import annotations
-
 import collections
 import statistics
 from collections.abc import Collection, Sequence

@@ -1,7 +1,5 @@
 """A pool of processes on this machine, each with a fork server of its own."""
 
-from __future__ import annotations
-
 import math
 import multiprocessing
 import operator

@@ -1,7 +1,5 @@
 """A campaign's findings as JUnit XML: the new ones fail, the fixed ones pass, and the others are skipped."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from xml.etree import ElementTree

@@ -1,7 +1,5 @@
 """The file of known faults that a team commits: causes and marks, with no programs and no paths."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Tells what an older or pared-down TVM does not have from what it gets wrong."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Collection, Mapping
@@ -21,6 +19,7 @@ from program.types import DTYPES
 UNREGISTERED = "it is not registered"
 _DRAWS = 4  # some calls of an operator may need a keyword that came later than the operator
 _NO_OPTION = re.compile(r"Invalid config option '[^']+'")
+_NO_HYBRID = re.compile(r"hybrid scripts, which this TVM can parse only on Python [\w. ]+")
 _NO_BINDING = re.compile(r"module 'tvm[\w.]*\.(_ffi_api|_make)' has no attribute '\w+'")
 _NO_SPELLING = re.compile(
     r"module '(tvm[\w.]*)' has no attribute '\w+'|cannot import name '\w+' from 'tvm[\w.]*'"
@@ -51,7 +50,7 @@ def lack_shown_by(outcome: Outcome) -> str:
     if outcome.status is not Status.ERROR:
         return ""
     error = parse_error(outcome.log)
-    found = _NO_OPTION.search(error.message)
+    found = _NO_OPTION.search(error.message) or _NO_HYBRID.search(error.message)
     # Where TVM misses something that it asks for itself, that is a fault.
     if not error.native and error.python:
         is_ours = error.python[0].file == "<repro>"

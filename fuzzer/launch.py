@@ -1,7 +1,5 @@
 """Everything around the campaign loop: the checks before it, signals, progress and the closing table."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import random

@@ -1,7 +1,5 @@
 """What a campaign knows: its findings, the ways around them, and the failures that await reduction."""
 
-from __future__ import annotations
-
 import collections
 from collections.abc import Sequence
 from dataclasses import replace

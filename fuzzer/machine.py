@@ -1,7 +1,5 @@
 """How much of the machine we may use."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The options and value types that commands share."""
 
-from __future__ import annotations
-
 import re
 import sys
 from pathlib import Path

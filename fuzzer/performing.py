@@ -1,7 +1,5 @@
 """Performs one task in a job: a process of this machine, or a thread of a Dask worker."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 import threading

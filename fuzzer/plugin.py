@@ -1,7 +1,5 @@
 """Loads a vendor's operators, passes and targets, and offers the names that a plugin needs."""
 
-from __future__ import annotations
-
 import runpy
 import traceback
 from collections.abc import Sequence

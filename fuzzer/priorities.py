@@ -1,7 +1,5 @@
 """Shares the jobs' time between exploring, reducing and learning, so that none starves."""
 
-from __future__ import annotations
-
 import collections
 import time
 from collections.abc import Collection

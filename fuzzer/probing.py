@@ -1,7 +1,5 @@
 """Asks the TVM under test what it can do, and leaves out of a campaign what it cannot."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Tries a finding on another build of TVM."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from corpus.store import Reader

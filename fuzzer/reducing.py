@@ -1,7 +1,5 @@
 """Reduces one failure, as a function from plain data to plain data that can run in any process."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import time

@@ -1,7 +1,5 @@
 """Runs again what a campaign has kept. It changes nothing in the campaign's folder."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """Turns a user's scripts and Relay text into small cases for a campaign to mutate."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Settles how far a campaign takes each of its targets."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

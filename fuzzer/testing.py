@@ -1,7 +1,5 @@
 """Hypothesis strategies for testing a pass in a pytest suite of one's own, on whichever TVM that imports."""
 
-from __future__ import annotations
-
 import fnmatch
 from collections.abc import Sequence
 from typing import Any

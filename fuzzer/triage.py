@@ -1,7 +1,5 @@
 """A campaign's findings in the order in which they deserve attention."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

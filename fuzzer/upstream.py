@@ -1,7 +1,5 @@
 """Tries a campaign's Relay findings on current TVM, in Relax, and adds the answers to their reports."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

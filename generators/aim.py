@@ -1,7 +1,5 @@
 """What cases may be drawn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from generators.programs import Vocabulary

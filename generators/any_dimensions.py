@@ -1,7 +1,5 @@
 """`Any` dimensions: which calls take them, where they come out, and inputs that give them other sizes."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence

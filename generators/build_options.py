@@ -1,7 +1,5 @@
 """Settings of the pass context that change how a program is built, and must not change its result."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Draws whole cases: picks what a case is for, and a program and configs that suit it."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Draws the configs under which a program is tried."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

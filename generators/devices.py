@@ -1,7 +1,5 @@
 """Draws the config of a case that is for another target, or under a drawn schedule."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

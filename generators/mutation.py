@@ -4,8 +4,6 @@ The scope evaluates each call, so the result is as well typed and as defined as 
 no longer fits what comes before it is drawn anew on the same data.
 """
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Rewrites a Relay case as a Relax case that computes the same."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from generators.scope import Scope

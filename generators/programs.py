@@ -1,7 +1,5 @@
 """Draws whole modules with their input values."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Draws schedules, and the small programs that give them something to work on."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from generators.programs import Vocabulary, draw_program

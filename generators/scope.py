@@ -1,7 +1,5 @@
 """The body of one function while it is being generated."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import math

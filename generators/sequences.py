@@ -1,7 +1,5 @@
 """Draws legal sequences of passes, with their options."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 from collections.abc import Sequence

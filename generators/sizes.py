@@ -1,7 +1,5 @@
 """How large tensors and their values are."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Makes a single call ill-typed, to see that TVM refuses it."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import replace
 

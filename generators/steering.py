@@ -1,17 +1,14 @@
 """Lets a guided campaign lean on the generator. Without one, a seed alone decides every draw."""
 
-from __future__ import annotations
-
 import collections
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from program.case import Config
 from program.ir import Kind, Node
 from program.types import tensors
 
-T = TypeVar("T")
 _CHEAPEST = 0.15
 _STEPS = 5  # in which a weight is scaled
 _UNTRIED = 12  # how many times as often something is drawn that has not met a stage yet
@@ -47,7 +44,7 @@ class Steering:
         cost = max(self.costs.get(operator, 1), _CHEAPEST)
         return max(1, round(plain * _STEPS * self.freshness(operator) / cost**0.7))
 
-    def rarest(self, operator: str, options: Sequence[T]) -> T:
+    def rarest[T](self, operator: str, options: Sequence[T]) -> T:
         """Of some dtypes or ranks, the one that its first operand has had least often."""
         return min(options, key=lambda option: self.seen[f"{operator} 0:{option}"] if self.seen else 0)
 

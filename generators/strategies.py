@@ -1,7 +1,5 @@
 """The generator as a Hypothesis strategy."""
 
-from __future__ import annotations
-
 from hypothesis import reject, strategies
 
 from generators.aim import Aim

@@ -1,7 +1,5 @@
 """Turns a call of a Relay operator into calls of Relax's that mean the same."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Draws the elements of inputs and constants."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

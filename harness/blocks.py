@@ -1,7 +1,5 @@
 """Finds the basic blocks of an x86-64 library, and keeps them in the user's cache folder."""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import os

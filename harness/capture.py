@@ -1,7 +1,5 @@
 """Runs a user's script and tells what it handed to TVM. `harness.worker.capture` does the recording."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

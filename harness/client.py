@@ -1,7 +1,5 @@
 """Our end of a fork server."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import math
@@ -61,6 +59,7 @@ class Build:
     library: str = ""  # the path of libtvm
     unguided: str = ""  # why coverage cannot be measured, if it cannot
     has_foreign_breakpoints: bool = False  # of another tool, which may keep them in the library's file
+    has_old_ast: bool = False  # whether `harness.startup` has put back what its Python took out
 
     def __str__(self) -> str:
         return f"TVM {self.version} (commit {self.commit[:7] or 'unknown'}) at {self.path}"

@@ -1,7 +1,5 @@
 """Finds out how far each target can be taken with the TVM under test, on this machine."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tells one build of TVM from another."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """Finds the interpreter that a user means: by a path, a toolchain's name, or the folder of a build."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shlex

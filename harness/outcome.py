@@ -1,7 +1,5 @@
 """What one config did."""
 
-from __future__ import annotations
-
 import signal
 from dataclasses import dataclass
 from enum import StrEnum

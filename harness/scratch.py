@@ -4,8 +4,6 @@ The script sees a mirror of the file system: `__file__` and the working folder l
 written, renamed or deleted changes only the mirror, which is gone after the run.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

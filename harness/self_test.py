@@ -1,7 +1,5 @@
 """Checks that a TVM works at all, so that a broken one is one message and not a thousand findings."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from harness.client import BrokenToolchain, Worker

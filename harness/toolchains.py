@@ -3,8 +3,6 @@
 Each is a hidden folder, and has a link under its name from the moment at which it is known to work.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json
@@ -84,6 +82,8 @@ def create(name: str, packages: Sequence[str], base: str, replace: bool = False)
         folder.chmod(0o755)
         python = str(folder / "bin" / "python")
         _run(f"{base} cannot make an environment", base, "-m", "venv", str(folder))
+        for file in Path(__file__).with_name("startup").glob("relayfuzz_*"):
+            shutil.copy(file, next(folder.glob("lib/*/site-packages")))
         pip = ("-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--quiet")
         _run(f"pip cannot install {' '.join(packages)}", python, *pip, "--", *packages)
         question = "import json, tvm; print(); print(json.dumps([tvm.__version__, tvm.__path__[0]]))"

@@ -1,7 +1,5 @@
 """Tells a pass that is at fault from one that only writes a program which is miscompiled anyway."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from minimizer.examiner import Examiner

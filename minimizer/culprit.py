@@ -1,7 +1,5 @@
 """Finds the pass that is to blame, a way around it, and the configs that fail."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from enum import StrEnum
 

@@ -1,7 +1,5 @@
 """Tries the candidates that reductions propose. It alone validates, caches, counts and keeps the best."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence

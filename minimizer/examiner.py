@@ -1,13 +1,11 @@
 """Asks TVM about cases: whether they fail, what their types are, what their nodes evaluate to."""
 
-from __future__ import annotations
-
 import functools
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.client import Worker
 from harness.outcome import Outcome, Status
@@ -22,9 +20,6 @@ from program.dialect import dialect_of, script_for
 from program.editing import Editor
 from program.estimate import leaves
 from program.operators.spec import Undefined
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Past these, the reference's bounds are slow to derive and too wide to decide anything.
 _LARGEST_FOR_REFERENCE = 40, 200_000  # calls, elements
@@ -92,7 +87,7 @@ class Examiner:
     def still_fail(self, cases: Sequence[Case]) -> list[Failure | None]:
         return self.each(self._still_fails, cases)
 
-    def each(self, test: Callable[[T, Worker], R], items: Sequence[T]) -> list[R]:
+    def each[T, R](self, test: Callable[[T, Worker], R], items: Sequence[T]) -> list[R]:
         """Test every item, each on whichever worker is free."""
         if len(items) == 1 or self.width == 1:
             return [test(item, self.worker) for item in items]

@@ -1,7 +1,5 @@
 """Reduces a hang, whose every failing test costs a whole time limit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from harness.outcome import Outcome

@@ -1,7 +1,5 @@
 """The one ordering by which a case is simpler than another."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

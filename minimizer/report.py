@@ -1,7 +1,5 @@
 """The files of a finding's folder."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Writes `repro.py`, and checks that it fails in a fresh interpreter."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

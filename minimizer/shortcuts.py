@@ -3,8 +3,6 @@
 Most candidates pass, and a shortcut says so sooner. One that fails is always tried again in full.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

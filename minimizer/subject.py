@@ -1,7 +1,5 @@
 """The best case so far, with the facts that reductions ask about it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Says in one line what fails, and how."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Iterator
@@ -105,7 +103,8 @@ def _operation(program: Program, calls: list[Node]) -> str:
     if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
         text += f" from {dtypes[0]} to {dtypes[1]}"
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
-        text += f" on {' and '.join(unusual[:2])}"
+        *others, last = unusual[:3]
+        text += f" on {', '.join(others)} and {last}" if others else f" on {last}"
     if any(node.int64_sizes for node in program.nodes):
         return f"{text} with int64 sizes"
     data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]

@@ -1,7 +1,5 @@
 """A report's prose: what was expected, what was seen, and how to avoid it."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 

@@ -1,7 +1,5 @@
 """All that is known about why a reduced case fails."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 

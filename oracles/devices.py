@@ -1,7 +1,5 @@
 """Tells TVM's faults from what a schedule, a device or its tools may rightly refuse."""
 
-from __future__ import annotations
-
 import re
 
 from harness.outcome import Outcome, Status

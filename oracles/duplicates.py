@@ -1,7 +1,5 @@
 """Decides whether two reduced failures are one fault."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 from oracles.cause import Cause

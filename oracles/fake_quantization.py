@@ -6,8 +6,6 @@ a level of some grid: that of an operand, or that of the final `qnn.quantize`. S
 What does not fit its grid saturates or wraps, and is unknown.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

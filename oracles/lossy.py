@@ -1,7 +1,5 @@
 """What the passes that trade precision for speed may cost."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What `ToMixedPrecision` may cost: any call may take, compute and give its floats in the coarse dtype."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Names the cause of a failure, with nothing in the name that a rebuild of TVM would change."""
 
-from __future__ import annotations
-
 import collections
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What is essential in a reduced case, as a pattern to look for in other programs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Reads what Python and TVM print when something fails."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Compares an executor's result with what it should be."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Puts one outcome before every oracle."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

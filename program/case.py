@@ -1,7 +1,5 @@
 """A config says how to compile a program; a case is a program with its inputs and configs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

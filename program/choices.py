@@ -1,16 +1,11 @@
 """The one interface for randomness. The lowest choice is always the simplest."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import random
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 class Choices:
@@ -25,18 +20,18 @@ class Choices:
     def chance(self, probability: float) -> bool:
         return self.integer(0, 999) >= 1000 * (1 - probability)
 
-    def pick(self, options: Sequence[T]) -> T:
+    def pick[T](self, options: Sequence[T]) -> T:
         return options[self.integer(0, len(options) - 1)]
 
-    def weighted(self, weights: dict[T, int]) -> T:
+    def weighted[T](self, weights: dict[T, int]) -> T:
         ends = list(itertools.accumulate(weights.values()))
         return list(weights)[bisect.bisect(ends, self.integer(0, ends[-1] - 1))]
 
-    def shuffled(self, options: Sequence[T]) -> list[T]:
+    def shuffled[T](self, options: Sequence[T]) -> list[T]:
         left = list(options)
         return [left.pop(self.integer(0, len(left) - 1)) for _ in options]
 
-    def subset(self, options: Sequence[T], at_least: int = 0) -> list[T]:
+    def subset[T](self, options: Sequence[T], at_least: int = 0) -> list[T]:
         """Some of the options, in any order."""
         return self.shuffled(options)[: self.integer(at_least, len(options))]
 

@@ -1,7 +1,5 @@
 """What a config's target, tools and schedule add to its script, and which of them go together."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What differs between Relay and Relax, for the code that serves both."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Collects what the modules of a package list, so that adding one thing touches one file."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from functools import cache

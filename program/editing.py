@@ -1,7 +1,5 @@
 """Builds programs, and derives new ones from old."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace

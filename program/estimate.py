@@ -6,8 +6,6 @@ An element is *unknown*, with an infinite radius, when it is not finite, or when
 threshold or a pole. Integers are exact or unknown, except for quantized ones, which may be a few levels off.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -135,7 +133,7 @@ class _Call:
         exact = [np.asarray(field) for field in leaves(result)]
         arrays = [_narrow(*pair) for pair in zip(exact, self._result_dtypes(exact), strict=True)]
         radii = self._radii(exact, arrays) if self.caution.factor else [None] * len(arrays)
-        estimates = tuple(itertools.starmap(Estimate, zip(arrays, radii, strict=True)))
+        estimates = tuple(map(Estimate, arrays, radii, strict=True))
         return estimates if isinstance(result, tuple) else estimates[0]
 
     def _invoke(self, function: Any, arrays: Sequence[np.ndarray]) -> Any:

@@ -1,7 +1,5 @@
 """Runs a whole program on the operators' references."""
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap
 from collections.abc import Generator, Mapping, Sequence

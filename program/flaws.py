@@ -1,7 +1,5 @@
 """Recognises calls that are ill-typed beyond doubt, from the types of their operands alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any

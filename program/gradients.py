@@ -1,7 +1,5 @@
 """The gradient of a program by finite differences, as Relay's automatic differentiation lays it out."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

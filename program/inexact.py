@@ -4,8 +4,6 @@ The ends of a radius say nothing about what lies between them if the integer is 
 pattern of bits. So a result is unknown unless its operator is listed here, as monotone in the operand.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -9,8 +9,6 @@ What is always true of a program:
 - A node's type is what TVM infers for it, or None where that is not known yet.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """The part of TVM's prelude that programs use: its list type, and a reference for each function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import reduce

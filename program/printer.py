@@ -1,7 +1,5 @@
 """Prints a program as calls of Relay's Python API. Workers run this text, and reports show it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

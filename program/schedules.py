@@ -1,7 +1,5 @@
 """The four sources of schedules, and the Python that applies one to every kernel of a build."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

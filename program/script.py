@@ -1,7 +1,5 @@
 """The Python that builds a case's module and takes it through one config, phase by phase."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import textwrap

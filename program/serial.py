@@ -1,18 +1,15 @@
 """Frozen dataclasses as plain data: JSON values and arrays."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from program import case, ir, types
 
-T = TypeVar("T", bound=type)
 _CLASSES: dict[str, type] = {}
 
 
-def storable(cls: T) -> T:
+def storable[T: type](cls: T) -> T:
     """Let a dataclass be stored. Its name and the names of its fields become part of the format."""
     _CLASSES[cls.__name__] = cls
     return cls

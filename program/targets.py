@@ -1,7 +1,5 @@
 """What a target's name says about it, and the targets that a campaign visits when it is given none."""
 
-from __future__ import annotations
-
 import platform
 import re
 from collections.abc import Iterator

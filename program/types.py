@@ -1,7 +1,5 @@
 """The types of values in a program."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any

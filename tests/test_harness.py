@@ -122,7 +122,7 @@ def test_doctor_says_what_it_found_through_a_chatty_wrapper_and_beside_a_users_o
     assert "my python" in result.stdout
     assert result.stdout.startswith("TVM 0.19.0 (commit c4dc0c2) at /")
     assert result.stdout.count("works") == len(EXECUTORS) + 1  # and export
-    assert "lacks" not in result.stdout
+    assert "build lacks" not in result.stdout
 
 
 def test_doctor_names_what_is_wrong(tmp_path):

@@ -1,7 +1,5 @@
 """`relayfuzz doctor`."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import TYPE_CHECKING
 

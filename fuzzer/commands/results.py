@@ -1,7 +1,5 @@
 """`relayfuzz status` and `relayfuzz findings`."""
 
-from __future__ import annotations
-
 import collections
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`relayfuzz show`, `mark` and `issue`."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import urllib.parse

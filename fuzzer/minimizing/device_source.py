@@ -1,7 +1,5 @@
 """Puts the source that a script generates before the device's compiler, where there is no device."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import replace

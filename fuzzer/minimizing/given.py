@@ -1,7 +1,5 @@
 """Works out what the user gave as SCRIPT."""
 
-from __future__ import annotations
-
 import ast
 import re
 import tokenize

@@ -1,7 +1,5 @@
 """Takes a captured case to its report within the time that is left."""
 
-from __future__ import annotations
-
 import contextlib
 
 from fuzzer.display import how_many

@@ -1,7 +1,5 @@
 """Shows how far reduction has come, and keeps the best report on disk."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence

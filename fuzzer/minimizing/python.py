@@ -1,7 +1,5 @@
 """Takes a failure that no module replays to its report, within the time that is left."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 

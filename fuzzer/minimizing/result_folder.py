@@ -1,7 +1,5 @@
 """The folder that `--out` names."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -53,5 +51,5 @@ class ResultFolder:
             return {"id", "pattern", "confirmed"} <= set(
                 json.loads((self.path / "finding.json").read_bytes())
             )
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return False

@@ -1,7 +1,5 @@
 """Everything around the study of a script: workers, signals, the deadline and the closing words."""
 
-from __future__ import annotations
-
 import contextlib
 import tempfile
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Runs the script, and decides whose fault its failure is and which reducer gets it."""
 
-from __future__ import annotations
-
 import re
 import time
 import tokenize

@@ -1,7 +1,5 @@
 """The language around the operators: every module in this package may list constructs in `CONSTRUCTS`."""
 
-from __future__ import annotations
-
 from generators.language.builder import Construct
 from program.discovery import listed_for
 from program.ir import RELAY

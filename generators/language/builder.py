@@ -4,8 +4,6 @@ A body is drawn on one sample of its variables. `Builder.settle` then runs the w
 away unless every call in it is defined for every value that it meets.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -212,7 +210,8 @@ class Builder(Terms):
             return scalar
         threshold, names = value.array, ["greater", "less", "greater_equal", "not_equal"]
         if is_float(dtype):
-            threshold, names = np.round(float(value.array), 1) + self.choices.pick((-0.25, 0.25)), names[:2]
+            threshold = np.asarray(np.round(float(value.array), 1) + self.choices.pick((-0.25, 0.25)))
+            names = names[:2]
         return self.call(self.choices.pick(names), scalar, self.constant(threshold, dtype))
 
     def condition(self, x: int) -> int:

@@ -1,7 +1,5 @@
 """`let`, `if` and bounded recursion."""
 
-from __future__ import annotations
-
 from generators.language.builder import Builder, Construct
 from program.prelude import COUNT
 from program.types import FunctionType

@@ -1,7 +1,5 @@
 """Algebraic data types and `match`."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Global functions, closures, and functions that take or give functions."""
 
-from __future__ import annotations
-
 from generators.language.builder import Builder, Construct, fold_step
 from program.estimate import Estimate
 from program.operators.spec import require

@@ -1,7 +1,5 @@
 """The lists and the combinators of TVM's prelude."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from generators.language.builder import Builder, Construct, fold_step

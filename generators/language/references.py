@@ -1,7 +1,5 @@
 """References. Each read and each write is the value of a `let`, since nothing else orders effects."""
 
-from __future__ import annotations
-
 from generators.language.builder import Builder, Construct, fold_step
 
 

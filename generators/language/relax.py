@@ -1,7 +1,5 @@
 """The constructs that Relax has too, each with the passes of Relax's that it is meant to set off."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from generators.language import control, functions

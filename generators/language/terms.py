@@ -1,7 +1,5 @@
 """Adds the nodes that are no operator calls, each with the type that TVM will infer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The motif registry: every module in this package may list its motifs in `MOTIFS`."""
 
-from __future__ import annotations
-
 from generators.motifs.motif import Motif
 from program.discovery import listed_for
 from program.ir import RELAY

@@ -1,7 +1,5 @@
 """Arithmetic that a simplifier may reorder, factor or drop."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from generators.motifs.motif import Canvas, Motif

@@ -1,7 +1,5 @@
 """Chains of casts and clips."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from generators.motifs.motif import Canvas, Motif

@@ -1,7 +1,5 @@
 """Work that can be done once, or while compiling."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any
 

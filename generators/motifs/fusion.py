@@ -1,7 +1,5 @@
 """Graphs that must be cut into kernels, or into a vendor's regions and the rest."""
 
-from __future__ import annotations
-
 from generators.motifs.layers import CONV2D, DENSE, add_layer, bias_add, draw_features, per_channel
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import (

@@ -1,7 +1,5 @@
 """Convolutions and dense layers as networks have them: known weights, and one number for each channel."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Calls that a pass replaces with other calls: plainer, faster, narrower or sparse."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from generators.motifs.layers import CONV2D, DENSE, Layer, add_layer, bias_add, draw_features, draw_layer

@@ -1,7 +1,5 @@
 """A shape of graph that some rewrite looks for."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Small convolutional networks, for the passes that are written with whole models in mind."""
 
-from __future__ import annotations
-
 from generators.motifs.layers import CONV2D, add_layer, bias_add, draw_features, per_channel
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import Link, chain

@@ -1,7 +1,5 @@
 """Padding and dilation that are spelled as calls of their own, and can become attributes."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

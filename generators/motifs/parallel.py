@@ -1,7 +1,5 @@
 """Branches that apply the same kind of layer to one tensor, and can be merged into one call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

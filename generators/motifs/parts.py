@@ -1,7 +1,5 @@
 """The pieces that motifs are put together from."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """The graphs that importers make of quantized networks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

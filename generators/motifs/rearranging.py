@@ -1,7 +1,5 @@
 """Chains of reshapes, transposes and layout transforms, and calls that borrow another tensor's shape."""
 
-from __future__ import annotations
-
 from generators.motifs.motif import Canvas, Motif
 from generators.motifs.parts import ELEMENTWISE, chain, follow, near_miss, seldom_shared
 from program.operators.movement import NOT_SCALAR

@@ -1,7 +1,5 @@
 """What Relax's rewrites look for. Relay's motifs serve too, where their calls can be translated."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from generators.motifs import folding, fusion, lowering, rearranging, relayout, scaling

@@ -1,7 +1,5 @@
 """Calls that must follow when the layer before them changes its layout."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

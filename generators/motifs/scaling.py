@@ -1,7 +1,5 @@
 """A scale for each channel, before or after a layer, which can move into the layer's weight."""
 
-from __future__ import annotations
-
 from generators.motifs.layers import (
     ANY_RANK,
     add_layer,

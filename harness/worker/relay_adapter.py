@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import os
+import sys
 from typing import Any
 
 import tvm
@@ -20,6 +22,10 @@ def prepare() -> dict[str, Any]:
     compiler = getattr(relay.backend, "te_compiler", None)
     if hasattr(compiler, "libinfo"):
         compiler.libinfo = lambda: info  # type: ignore[union-attr]
+    parser = tvm.te.hybrid.parser.HybridParser
+    if not (hasattr(ast.NodeVisitor, "visit_Constant") or hasattr(parser, "visit_Constant")):
+        # It would take every literal for None, and fail in many ways that look like faults.
+        tvm.te.hybrid.source_to_op = _refuse_hybrid_script
     # The first error reads the library's symbol table.
     with contextlib.suppress(Exception):
         tvm.ir.Op.get("")
@@ -29,9 +35,14 @@ def prepare() -> dict[str, Any]:
         "commit": str(info.get("GIT_COMMIT_HASH", "")),
         "library": os.path.realpath(tvm._ffi.base._LIB._name),
         "llvm": str(info.get("LLVM_VERSION", "")),
+        "has_old_ast": "relayfuzz_old_ast" in sys.modules,
         "operators": operators,
         "differentiable": [name for name in operators if tvm.ir.Op.get(name).get_attr("FPrimalGradient")],
     }
+
+
+def _refuse_hybrid_script(*_: Any) -> None:
+    raise NotImplementedError("hybrid scripts, which this TVM can parse only on Python 3.13 or earlier")
 
 
 def new_namespace() -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """The cases that could replay a hand-over."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 from collections.abc import Iterator

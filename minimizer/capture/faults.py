@@ -1,7 +1,5 @@
 """What the study of a script ends in."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from oracles.verdict import Failure

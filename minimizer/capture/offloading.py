@@ -1,7 +1,5 @@
 """What a partitioned module asks of a vendor's code generators."""
 
-from __future__ import annotations
-
 from program.ir import Kind, Node, Program
 
 

@@ -1,7 +1,5 @@
 """Cuts a vendor's passes, operators and code generators out of their source, with only what they need."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import copy

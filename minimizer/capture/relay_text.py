@@ -1,7 +1,5 @@
 """Looks for a failure in a file of Relay text, which names no executor and no level."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Keeps a vendor's names apart from those that a reproducer assigns to."""
 
-from __future__ import annotations
-
 import ast
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Finds the case that raises, crashes, hangs or grows as the script did."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 from harness.capture import Recording

@@ -1,7 +1,5 @@
 """Reads the user's source: the statement and the scopes at a line, and the names that code binds and uses."""
 
-from __future__ import annotations
-
 import ast
 import copy
 import symtable

@@ -1,7 +1,5 @@
 """Finds what is the script's fault although TVM's type checker lets it through."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

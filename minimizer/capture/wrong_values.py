@@ -1,7 +1,5 @@
 """After a script's own comparison has failed, finds the run that is wrong, or finds that none is."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -37,7 +37,8 @@ GRAPH = (
     Reduction(datatypes.drop_constructor_fields),
 )
 
-SIZES = (Reduction(tensors.drop_axes), Reduction(tensors.shrink_dimensions))
+SHRINK_DIMENSIONS = Reduction(tensors.shrink_dimensions)
+SIZES = (Reduction(tensors.drop_axes), SHRINK_DIMENSIONS)
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),

@@ -1,7 +1,5 @@
 """Drops and shrinks attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

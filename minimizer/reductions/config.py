@@ -1,7 +1,5 @@
 """Shrinks the config to the fewest passes, the lowest level and the simplest executor."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """Shrinks algebraic data types and the patterns that match them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial

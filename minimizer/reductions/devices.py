@@ -1,7 +1,5 @@
 """Shrinks the target towards `llvm`, and the schedule towards the default."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,9 +1,6 @@
 """Delta debugging on the dataflow graph."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import networkx as nx
 
@@ -15,11 +12,10 @@ from program.ir import Kind, Node
 from program.operators import is_first_field_only
 from program.types import TensorType
 
-T = TypeVar("T")
 _SMALL = 12  # calls; up to here, trying every pair is affordable
 
 
-def chunks(items: Sequence[T], largest: int | None = None) -> Iterator[Sequence[T]]:
+def chunks[T](items: Sequence[T], largest: int | None = None) -> Iterator[Sequence[T]]:
     """Runs of the items, halving in length down to single ones."""
     size = len(items) if largest is None else largest
     while size:

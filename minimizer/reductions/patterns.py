@@ -1,7 +1,5 @@
 """Shrinks the dataflow patterns that a step is given."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Drops the parts of a vendor's code that the failure does not need."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Cuts for a case that is too slow to be tried more than a few times."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence

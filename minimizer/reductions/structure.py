@@ -1,7 +1,5 @@
 """Takes apart functions, bindings, branches and tuples."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ Nothing here knows an operator. Changes are made wherever a size or a dtype appe
 attributes that might repeat it, and the references or TVM's type checker throw out those that do not fit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
@@ -57,7 +55,7 @@ def _changed(
     def change_type(tensor: TensorType) -> TensorType:
         if not tensor.is_static or tensor.dtype not in np.sctypeDict:
             return tensor
-        return TensorType.of(change(np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)))  # type: ignore[arg-type]
+        return TensorType.of(change(np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)))  # type: ignore[type-var]
 
     if only is None:
         editor.map_definitions(change_type)

@@ -1,7 +1,5 @@
 """Replaces a user's values and names with plain ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Writes the reproducer and the report of a reduced script."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import re

@@ -1,7 +1,5 @@
 """Folds what a script was started with into its text: arguments, the choice of a test, and random seeds."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Frees a script of what lies around it: the user's modules, data files and paths."""
 
-from __future__ import annotations
-
 import ast
 import importlib.util
 import re

@@ -4,8 +4,6 @@ Running a candidate cannot tell. If a kernel wrongly leaves its output at zero, 
 value, yet the check would then fail on a sound TVM too.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 

@@ -1,7 +1,5 @@
 """The best script so far, what is known about its run, and which parts reductions may touch."""
 
-from __future__ import annotations
-
 import ast
 import collections
 from collections.abc import Callable, Collection, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Tries the candidates that script reductions propose, on all workers, and keeps the best."""
 
-from __future__ import annotations
-
 import ast
 import collections
 import itertools
@@ -9,7 +7,7 @@ import queue
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.client import Worker
 from minimizer.script import expressions, inlining, statements, syntax
@@ -18,8 +16,6 @@ from minimizer.script.examiner import ScriptExaminer, Sighting
 from minimizer.script.layout import render
 from minimizer.script.symptom import Origin
 from oracles.signature import FailureKind
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,7 @@ class ScriptDriver:
         """Waits for the candidates that are still running, so that the workers are free again."""
         self._pool.shutdown(cancel_futures=True)
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Call `function(worker, *arguments)` with a worker that is free."""
         worker = self._idle.get()
         try:

@@ -1,7 +1,5 @@
 """Runs candidates, and decides whether one still shows the script's failure."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reductions inside statements: operands, arguments, elements and sizes."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Reductions that remove a level of indirection and leave the meaning as it is."""
 
-from __future__ import annotations
-
 import ast
 import collections
 from collections.abc import Iterator
@@ -100,7 +98,7 @@ def split_assignments(draft: Draft) -> Iterator[ast.Module]:
                 targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values) | ast.List(elts=values)
             ):
                 if len(targets) == len(values) and not any(walk(node, ast.Starred)):
-                    parts = list(map(syntax.assignment, targets, values))
+                    parts = list(map(syntax.assignment, targets, values, strict=True))
                     yield _simplified(draft, draft.edit({node: parts}, prune=False))
 
 
@@ -274,7 +272,7 @@ def resolve_lookups(draft: Draft) -> Iterator[ast.Module]:
             case ast.keyword(arg=None, value=ast.Dict(keys=keys, values=items)):
                 names = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
                 if len(names) == len(items):
-                    yield draft.edit({node: list(map(ast.keyword, names, items))})
+                    yield draft.edit({node: list(map(ast.keyword, names, items, strict=True))})
             case ast.Call(func=ast.Lambda(args=parameters, body=body)):
                 given = _bound_arguments(parameters, node) or {}
                 edits = {use: given[use.id] for use in syntax.uses(body) if use.id in given}

@@ -1,7 +1,5 @@
 """Takes a failing script that has no graph from its first run to its report."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """Prints a syntax tree as a person would type it."""
 
-from __future__ import annotations
-
 import ast
 import io
 import itertools
@@ -36,7 +34,7 @@ def _wrapped(line: str) -> list[str]:
         return [line]
     try:
         marks = [(token.string, token.start[1]) for token in _tokens(line) if token.type == tokenize.OP]
-    except (tokenize.TokenError, SyntaxError):  # part of a docstring
+    except tokenize.TokenError, SyntaxError:  # part of a docstring
         return [line]
     depth, groups = 0, []
     for mark, column in marks:

@@ -1,7 +1,5 @@
 """Gives neutral names to what a script calls by the user's own."""
 
-from __future__ import annotations
-
 import ast
 import re
 import string

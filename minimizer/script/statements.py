@@ -1,7 +1,5 @@
 """Reductions that delete statements or take them out of their blocks."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """How a script failed, in enough detail to tell that a candidate fails for the same reason."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from enum import Enum, auto

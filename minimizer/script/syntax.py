@@ -1,7 +1,5 @@
 """Questions about syntax trees, and edits that leave the original tree as it is."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import copy

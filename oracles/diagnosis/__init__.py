@@ -3,8 +3,6 @@
 Blaming the script or the environment for a fault of TVM hides a bug, so a doubt comes out as `unknown`.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from oracles.diagnosis.cascade import failures_in

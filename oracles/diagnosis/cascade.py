@@ -1,7 +1,5 @@
 """Splits a log into its failures, in the order in which they happened."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from itertools import dropwhile

@@ -1,5 +1,7 @@
 """Failures that go away once something is installed, rebuilt or configured. The first match counts."""
 
+import re
+
 from oracles.diagnosis.failure import Failure
 from oracles.diagnosis.rule import Rule
 
@@ -7,6 +9,12 @@ _REBUILD = "Turn on {1:option} in config.cmake and rebuild TVM, or use a build o
 _SAME_BUILD = (
     "Rebuild TVM in a clean folder, and make PYTHONPATH, TVM_LIBRARY_PATH and LD_LIBRARY_PATH name that one "
     "build and the libraries that it was linked with."
+)
+_OLD_AST = (
+    "This TVM needs `ast.Num` and its kin, which Python 3.14 removed. Its hybrid scripts, such as the shape "
+    "functions, then take every literal for None.",
+    "Use Python 3.13 or earlier, or an environment of relayfuzz's, which puts them back: `--python relay`, "
+    "or `relayfuzz toolchain create NAME --with WHEEL`.",
 )
 _WHICH_PYTHON = "`python -c 'import sys, tvm; print(sys.executable, tvm.__file__)'`"
 _CONTRIB = "cudnn|cublaslt|cublas|cblas|mkl|dnnl|miopen|rocblas|thrust|nnpack|cutlass|curand|random|sort|mps"
@@ -88,6 +96,16 @@ ENVIRONMENT_RULES = [
         "The installed NumPy does not suit this TVM or another package. {error}",
         "Install the NumPy that they were made for: often `numpy<2`, or `numpy<1.24` for an old TVM.",
         lambda failure: not failure.raised_by_script(),
+    ),
+    Rule(
+        r"cannot import name '(?:Num|Str|NameConstant)' from 'ast'"
+        r"|module 'ast' has no attribute '(?:Num|Str)'|hybrid scripts, which this TVM can parse only",
+        *_OLD_AST,
+    ),
+    Rule(
+        r"All indices are supposed to be constants|The data type should be an str|NoneType",
+        *_OLD_AST,
+        lambda failure: bool(re.search(r"python3\.(1[4-9]|[2-9]\d)/\S*/te/hybrid/parser\.py", failure.text)),
     ),
     # Current TVM keeps its CUDA runtime in a library of its own, and does not say when loading it failed.
     Rule(

@@ -1,7 +1,5 @@
 """One failure in a log, and what its stack says about who was at work."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from enum import Enum, auto

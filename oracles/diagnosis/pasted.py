@@ -1,7 +1,5 @@
 """Undoes what e-mail clients, log collectors, Jupyter and pytest do to a traceback."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath

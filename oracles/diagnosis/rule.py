@@ -1,7 +1,5 @@
 """A rule is a pattern for an error, a condition on its stack, and the words to say."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Callable

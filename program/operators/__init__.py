@@ -1,7 +1,5 @@
 """The operator registry: every module in this package may list its specs in `SPECS`."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from program.discovery import listed_in

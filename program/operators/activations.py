@@ -1,7 +1,5 @@
 """Activations, and the other small layers of a network."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The layers of one-shot detectors: SSD's anchors, as MXNet defines them, and Darknet's reorganisation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Operators on the elements of two or three tensors that are broadcast together."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Operators that change the dtype."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

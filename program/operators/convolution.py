@@ -1,7 +1,5 @@
 """Convolutions and transposed convolutions over one, two or three axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

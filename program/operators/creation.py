@@ -1,7 +1,5 @@
 """Operators that make a tensor from scalars."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from fractions import Fraction

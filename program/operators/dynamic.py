@@ -3,8 +3,6 @@
 The Python API builds the static operator from a constant shape, so the draws never make one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -91,7 +89,7 @@ def _draw_blank(site: Site) -> Draft:
 def _strided_slice(
     data: np.ndarray, *bounds: np.ndarray, slice_mode: str = "end", dtypes: Sequence[str]
 ) -> np.ndarray:
-    begin, end, strides = map(_sizes, bounds, dtypes[1:])
+    begin, end, strides = map(_sizes, bounds, dtypes[1:], strict=True)
     require(len(begin) == len(strides), "the lengths differ")
     for first, size in zip(begin, data.shape, strict=False):
         require(0 <= first <= size, "the Python API brings `begin` into this range before the call")

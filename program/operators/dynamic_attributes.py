@@ -1,7 +1,5 @@
 """Operators of `dyn` that are a static operator with some attributes passed as operands."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Einstein's summation, in NumPy's notation."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Operators on one tensor, one element at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

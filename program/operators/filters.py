@@ -1,7 +1,5 @@
 """Relatives of convolution: morphological dilation, correlation of two images, and deformable windows."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

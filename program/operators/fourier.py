@@ -1,7 +1,5 @@
 """Discrete Fourier transforms, of a whole axis and of overlapping frames."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The gradients of pools and of a convolution's weight."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

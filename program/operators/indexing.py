@@ -1,7 +1,5 @@
 """Operators that read at positions which an operand holds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -81,7 +79,7 @@ def positions_along(shape: Shape, indices: np.ndarray, axis: int) -> tuple[np.nd
 def positions_in(sizes: Shape, coordinates: np.ndarray) -> tuple[np.ndarray, ...]:
     """The first axis of `coordinates` runs over the leading axes of a tensor with these sizes."""
     require(0 < len(coordinates) <= len(sizes), "too many coordinates")
-    return tuple(map(checked_indices, coordinates, sizes))
+    return tuple(map(checked_indices, coordinates, sizes, strict=False))
 
 
 def _gather(data: np.ndarray, indices: np.ndarray, axis: int, *, dtypes: Sequence[str]) -> np.ndarray:
@@ -129,7 +127,7 @@ def _adv_index(tensors: tuple[np.ndarray, ...], *, dtypes: Sequence[str]) -> np.
     checked_shape(np.broadcast_shapes(*(each.shape for each in indices)) + data.shape[len(indices) :])
     # The operator is documented as NumPy's indexing, where negative indices count from the end.
     wrapped = (np.where(each < 0, each + size, each) for each, size in zip(indices, data.shape, strict=False))
-    return data[tuple(map(checked_indices, wrapped, data.shape))]
+    return data[tuple(map(checked_indices, wrapped, data.shape, strict=False))]
 
 
 def _draw_adv_index(site: Site) -> Draft:

@@ -1,7 +1,5 @@
 """Operators that passes put into a module: fast approximations and annotations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Operators that take a tuple of tensors or give one."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

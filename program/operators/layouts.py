@@ -1,7 +1,5 @@
 """Layouts name a tensor's axes: `NCHW` is batch, channel, height and width."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

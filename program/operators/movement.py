@@ -1,7 +1,5 @@
 """Checks and draws that the operators which move, select or create elements have in common."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

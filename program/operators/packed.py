@@ -1,7 +1,5 @@
 """Layers on blocked layouts such as `NCHW4c`, which `AlterOpLayout` puts in on x86."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Maximum and average pools: with a given window, adaptive and global."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial

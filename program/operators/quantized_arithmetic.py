@@ -1,7 +1,5 @@
 """Quantized operators that mean: dequantize, apply the function of the reals, quantize."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -174,7 +172,7 @@ def _draw_concatenate(site: Site) -> Draft:
         shape[axis] = site.choices.integer(1, 4)
         parts.append(site.tensor(first.dtype, shape=tuple(shape)))
     grids = [draw_input_grid(site, part) for part in parts]
-    values = np.concatenate(list(map(Grid.values_of, grids, parts)), axis)
+    values = np.concatenate(list(map(Grid.values_of, grids, parts, strict=True)), axis)
     scales, zero_points = [grid.scale for grid in grids], [grid.zero_point for grid in grids]
     return [parts, scales, zero_points, *_draw_output(site, values, first, grids[0])], {"axis": axis}
 

@@ -1,7 +1,5 @@
 """Between floats and levels, and from one scale to another."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Quantized layers. A product is exact: that of the levels less their zero points."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

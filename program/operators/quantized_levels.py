@@ -1,7 +1,5 @@
 """What the quantized operators share. An integer level stands for `scale * (level - zero_point)`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A buffer that keeps the latest slices of a stream."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Operators that fold some axes away."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Pools over regions of interest. A region is (image, left, top, right, bottom)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -60,7 +58,7 @@ def _roi_align(
     x, results = convert(x, layout, "NCHW"), []
     pool: Any = {"avg": np.mean, "max": np.max}[mode]
     for image, start, end in _regions(x, rois, pooled_size, spatial_scale, dtypes):
-        lines = map(_bin_samples, start, end, pooled_size, x.shape[2:], [sample_ratio] * 2)
+        lines = map(_bin_samples, start, end, pooled_size, x.shape[2:], [sample_ratio] * 2, strict=True)
         (rows, good_rows), (columns, good_columns) = lines
         counted = good_rows[..., None, None] & good_columns
         require(mode == "avg" or counted.all(), "what the outside adds to a maximum is open")
@@ -95,7 +93,7 @@ def _roi_pool(
     for pooled, (image, *corners) in zip(
         result, _regions(x, rois, pooled_size, spatial_scale, dtypes), strict=True
     ):
-        rows, columns = map(_bins, *nearest_whole(np.array(corners)).astype(int), pooled_size)
+        rows, columns = map(_bins, *nearest_whole(np.array(corners)).astype(int), pooled_size, strict=True)
         for row, column in np.ndindex(*pooled_size):
             if (pixels := image[:, rows[row], columns[column]]).size:
                 pooled[:, row, column] = pixels.max((1, 2))

@@ -1,7 +1,5 @@
 """Operators that repeat elements, and the sums that undo a broadcast."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 

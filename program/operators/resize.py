@@ -1,7 +1,5 @@
 """Nearest, linear and cubic resizing. TVM's documents refer to ONNX's `Resize` for the coordinates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial

@@ -1,7 +1,5 @@
 """Reading an image between its pixels, and the errors that computed coordinates bring."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import Any

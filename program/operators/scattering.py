@@ -1,7 +1,5 @@
 """Operators that write at positions which an operand holds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Operators that find elements: those that are not zero, or those that differ."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Operators that read a shape, or give the same elements another one."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

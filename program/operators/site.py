@@ -1,7 +1,5 @@
 """What an operator's `draw` function may ask of the program that is being generated."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Operators that cut, reverse or overwrite a regular part of a tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Operators that walk along one axis: scans, sorts and searches."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Sparse matrices: compressed rows of elements or of blocks, as in SciPy, and lists of coordinates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

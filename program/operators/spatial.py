@@ -1,7 +1,5 @@
 """Operators that pad a tensor, or move blocks between its spatial axes and its channels or batch."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -47,8 +45,8 @@ def _pad(
 ) -> np.ndarray:
     if pad_mode == "constant" and np.min(pad_width) < 0:
         # TVM's type rule lets a negative width take elements away, as ONNX's and PyTorch's do.
-        x = crop(x, np.maximum(np.negative(pad_width), 0).tolist())
-        pad_width = np.maximum(pad_width, 0).tolist()
+        x = crop(x, [(max(-before, 0), max(-after, 0)) for before, after in pad_width])
+        pad_width = [(max(before, 0), max(after, 0)) for before, after in pad_width]
     _require_widths(pad_width, x.ndim)
     require(x.size or pad_mode == "constant", "there is nothing to repeat")
     require(value.ndim == 0 and pad_mode in ("constant", "edge", "reflect"), "invalid value or mode")

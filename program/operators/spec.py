@@ -1,7 +1,5 @@
 """Everything that is known about one operator."""
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Operators that choose among scored boxes. As in MXNet, -1 fills the places of those that are dropped."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +42,7 @@ def _get_valid_counts(
     if id_index != -1:
         valid &= boxes[..., id_index] >= 0
     picks = [np.flatnonzero(each).tolist() for each in valid]
-    return valid.sum(1), _moved_up(boxes, picks), _moved_up(np.indices(valid.shape)[1], picks)
+    return valid.sum(1), _moved_up(boxes, picks), _moved_up(np.indices(valid.shape).take(1, 0), picks)
 
 
 def _draw_get_valid_counts(site: Site) -> Draft:

@@ -1,7 +1,5 @@
 """Upsampling of volumes, which is resizing by a scale."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

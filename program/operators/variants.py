@@ -1,7 +1,5 @@
 """Specs that are stated in terms of another operator's."""
 
-from __future__ import annotations
-
 from types import ModuleType
 
 from program.operators.spec import Operator

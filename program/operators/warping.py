@@ -1,7 +1,5 @@
 """Operators that sample an image at coordinates which an operand holds, and the grids for them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -70,7 +68,7 @@ def _grid_sample(
         at = [_source(each, size, padding_mode, align_corners) for each, size in axes]
         return interpolate(image, list(map(nearest_whole, at)) if method == "nearest" else at)
 
-    return np.stack(list(map(sample, x, grid)))
+    return np.stack(list(map(sample, x, grid, strict=True)))
 
 
 def _grid_error(x: np.ndarray, grid: np.ndarray, *, dtypes: Sequence[str], **_: object) -> float:
@@ -124,12 +122,16 @@ def _crop_and_resize(
     require(method in ("bilinear", "nearest_neighbor") and out_dtype in ("", *WIDE_FLOATS), "no meaning")
 
     def crop(box: np.ndarray, index: int) -> np.ndarray:
-        (rows, good_rows), (columns, good_columns) = map(_crop_line, box[:2], box[2:], crop_size, x.shape[2:])
+        (rows, good_rows), (columns, good_columns) = map(
+            _crop_line, box[:2], box[2:], crop_size, x.shape[2:], strict=True
+        )
         at = [rows[:, None], columns]
         pixels = interpolate(x[index], at if method == "bilinear" else list(map(nearest_whole, at)))
         return np.where(good_rows[:, None] & good_columns, pixels, extrapolation_value)
 
-    return convert(np.stack(list(map(crop, boxes, checked_indices(box_indices, len(x))))), "NCHW", layout)
+    return convert(
+        np.stack(list(map(crop, boxes, checked_indices(box_indices, len(x)), strict=True))), "NCHW", layout
+    )
 
 
 def _crop_error(x: np.ndarray, boxes: np.ndarray, *_: object, layout: str, **attrs: Any) -> float:

@@ -1,7 +1,5 @@
 """The sliding windows that convolutions and pools share. The spatial axes come last."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

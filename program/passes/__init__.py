@@ -3,8 +3,6 @@
 Steps that are no passes of TVM's, but set one up or undo it, are listed in `HELPERS`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce

@@ -1,7 +1,5 @@
 """Questions about a module. Each must get an answer, and some have only one right answer."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from program.passes.spec import Pass

@@ -1,7 +1,5 @@
 """Steps that leave the calls alone: types, spans, devices and round trips."""
 
-from __future__ import annotations
-
 from program.passes.spec import Pass, replacing_main, transform
 from program.passes.traits import NEED_NEIGHBOURS, SPECIAL, STAGES, Trait
 

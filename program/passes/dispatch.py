@@ -1,7 +1,5 @@
 """FlexibleShapeDispatch, which copies `main` for several sizes of one axis."""
 
-from __future__ import annotations
-
 from program.case import Config
 from program.choices import Choices
 from program.ir import Kind, Program

@@ -1,7 +1,5 @@
 """Passes over the language: normal forms, functions and evaluation."""
 
-from __future__ import annotations
-
 from program.case import Config
 from program.choices import Choices
 from program.ir import Program

@@ -1,7 +1,5 @@
 """Passes that choose other layouts or other kernels for the same calls."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Offloading to a made-up compiler. It has no code generator, so its functions are inlined before a run."""
 
-from __future__ import annotations
-
 from program.choices import Choices
 from program.ir import Program
 from program.operators.spec import literal, require

@@ -1,7 +1,5 @@
 """Dataflow patterns that match a given part of a program."""
 
-from __future__ import annotations
-
 from program.choices import Choices
 from program.ir import Kind, Program
 from program.operators.spec import literal, require

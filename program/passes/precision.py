@@ -1,7 +1,5 @@
 """Passes that change the arithmetic. `oracles/lossy.py` says what each may cost."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from program.case import Config

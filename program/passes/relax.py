@@ -1,7 +1,5 @@
 """Relax's passes. Every one of them runs at any opt level."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Passes that rewrite the calls of a graph into others."""
 
-from __future__ import annotations
-
 from program.case import Config
 from program.choices import Choices
 from program.ir import Program

@@ -1,7 +1,5 @@
 """Everything that is known about one pass."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """What a module holds, as far as it decides which passes may be given the module."""
 
-from __future__ import annotations
-
 from enum import Flag, auto
 from functools import lru_cache
 

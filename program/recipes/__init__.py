@@ -1,7 +1,5 @@
 """Helpers that a script carries with it, so that it needs nothing of ours. Each lives in a text file here."""
 
-from __future__ import annotations
-
 import ast
 from functools import cache
 from importlib import resources

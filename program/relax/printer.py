@@ -1,7 +1,5 @@
 """Prints a program as a TVMScript module. Workers run this text, and reports show it."""
 
-from __future__ import annotations
-
 import collections
 import itertools
 import keyword

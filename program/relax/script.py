@@ -1,7 +1,5 @@
 """The Python that parses a case's TVMScript and takes it through one config."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

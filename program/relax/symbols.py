@@ -4,8 +4,6 @@ The dynamic dimensions of inputs share a name where they have one size. Where Re
 after `unique`, a branch or a function call, a `match_cast` gives it new names.
 """
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

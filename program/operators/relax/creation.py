@@ -1,7 +1,5 @@
 """Operators that make a tensor from scalars, or from another's shape."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any

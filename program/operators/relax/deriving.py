@@ -1,7 +1,5 @@
 """Makes the spec of a Relax operator from that of its Relay counterpart."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Operators that read or write a part of a tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

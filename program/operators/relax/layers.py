@@ -1,7 +1,5 @@
 """Convolutions, pools, attention, losses, quantization and the operators on images."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Layers that divide by a measure of size."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Operators that fold axes away or walk along one, and products of matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Operators that give the same elements another shape or order, or repeat them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
