@@ -1,6 +1,7 @@
 """Asks TVM about cases: whether they fail, what their types are, what their nodes evaluate to."""
 
 import functools
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from program.operators.spec import Undefined
 
 # Past these, the reference's bounds are slow to derive and too wide to decide anything.
 _LARGEST_FOR_REFERENCE = 40, 200_000  # calls, elements
+_SHORTEST_WAIT, _SLOWDOWN = 3.0, 10  # seconds for a candidate, and times what the failure has taken
 _WORKS: weakref.WeakKeyDictionary[Worker, dict[Config, bool]] = weakref.WeakKeyDictionary()
 
 
@@ -39,6 +41,7 @@ class Examiner:
         self.any_crash: Signature | None = None  # what all crashes count as, where memory is corrupt
         self.shortcuts: list[Shortcut] = []
         self.origin: Config | None = None  # the config that the failure came with
+        self._slowest_failure = 0.0  # seconds
 
     @property
     def seconds(self) -> float:
@@ -50,7 +53,9 @@ class Examiner:
     ) -> Failure | Outcome:
         """How the case fails under the config, or else the outcome in which no oracle saw a fault."""
         worker, config = worker or self.worker, config or case.config
-        outcome = worker.run(case, config, timeout=self.timeout, full_exit=self.full_exit, **options)
+        began = time.monotonic()
+        outcome = worker.run(case, config, full_exit=self.full_exit, **{"timeout": self.timeout, **options})
+        seconds = time.monotonic() - began
         reference = Reference(case)
         baseline = None
         if (
@@ -62,6 +67,8 @@ class Examiner:
         ):
             baseline = worker.run(case, case.configs[1]).result
         failure = judge(Trial(config, outcome, reference, baseline))
+        if failure and outcome.status is not Status.TIMEOUT:
+            self._slowest_failure = max(self._slowest_failure, seconds)
         if failure and self.any_crash and failure.signature.kind == FailureKind.CRASH:
             return replace(failure, signature=self.any_crash)
         return failure or outcome
@@ -118,9 +125,9 @@ class Examiner:
             return None
         if self.shortcuts and case.config.executor:
             hurried = functools.reduce(lambda each, shortcut: shortcut(each), self.shortcuts, case)
-            if self.failure(hurried, worker) is None:
+            if self.failure(hurried, worker, timeout=self._candidate_timeout()) is None:
                 return None
-        failure = self.failure(case, worker)
+        failure = self.failure(case, worker, timeout=self._candidate_timeout())
         if failure is None:
             return None
         # Under a config that fails on every program, a reproducer would still fail once its fault is fixed.
@@ -134,6 +141,12 @@ class Examiner:
         if failure.signature.kind == FailureKind.MISMATCH and not failure.by_baseline:
             return failure if all(self.passes(case, config, worker) for config in case.configs[1:2]) else None
         return failure
+
+    def _candidate_timeout(self) -> float | None:
+        """A candidate may hang for a reason of its own, and must not use up the time of the reduction."""
+        if not self._slowest_failure or (self.signature and self.signature.kind == FailureKind.HANG):
+            return self.timeout
+        return min(self.worker.settings.timeout, max(_SHORTEST_WAIT, _SLOWDOWN * self._slowest_failure))
 
     def works_at_all(self, config: Config, worker: Worker | None = None) -> bool:
         """Whether the config's executor takes the simplest program."""

@@ -10,7 +10,7 @@ from minimizer.driver import Driver
 from minimizer.examiner import Examiner
 from minimizer.hangs import reduce_hang
 from minimizer.ordering import ARBITRARY_VALUES, arrays, value_complexity
-from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, SHRINK_DIMENSIONS, SIZES
+from minimizer.reductions import DETAILS, GRAPH, LARGE_CUTS, SIZES
 from minimizer.reductions.devices import under
 from minimizer.reductions.graph import keep_only
 from minimizer.report import Report
@@ -223,8 +223,6 @@ class Investigation:
         """With no patience left, stop as soon as a sweep over the details lets no part of the graph go."""
         # The smallest overrun that happens to crash here would crash nowhere else.
         details = tuple(each for each in DETAILS if not (self.corrupts_heap and each in SIZES))
-        if self.failure.outcome.seconds > _VERY_SLOW_TEST:  # with so few calls left, the sizes make it slow
-            details = tuple(sorted(details, key=lambda each: each is not SHRINK_DIMENSIONS))
         if self.patience is None:
             self.driver.reduce(GRAPH + details)
             return

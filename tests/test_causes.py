@@ -480,3 +480,17 @@ def test_an_empty_constant_that_cannot_be_loaded_is_one_fault_however_it_was_sav
     )
     assert explains(parsed, exported)
     assert explains(parsed, replace(exported, signature=replace(exported.signature, site="")))
+
+
+def test_a_candidate_gets_less_time_than_a_hang(worker, monkeypatch):
+    assert worker.build
+    limits, run = [], worker.run
+    monkeypatch.setattr(
+        worker, "run", lambda *given, **options: limits.append(options) or run(*given, **options)
+    )
+    case = chain([1, 2], "uint32", "abs", "sign", config=Config(runs=False))
+    examiner = Examiner([worker])
+    examiner.signature = examiner.examine(case).signature
+    assert examiner.still_fail([case]) != [None]
+    assert limits[0]["timeout"] is None
+    assert 3 <= limits[1]["timeout"] < worker.settings.timeout

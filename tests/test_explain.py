@@ -18,6 +18,7 @@ REAL = {
     "blas_not_built": ("environment", "USE_BLAS"),
     "no_tvm": ("environment", "IDE", "sys.executable"),
     "no_compiler": ("environment", "aarch64-linux-gnu-g++", "PATH"),
+    "hybrid_script_on_python_314": ("environment", "ast.Num", "3.13"),
     "no_file": ("environment", "weights.npz"),
     "no_package": ("environment", "pip install onnxx"),
     "nvcc_architecture": ("environment", "-arch"),

@@ -47,6 +47,12 @@ def contents(home):
     return sorted(path.name for path in home.iterdir() if path.name not in (".lock", ".wrappers"))
 
 
+def test_a_toolchain_gives_its_tvm_the_literals_that_ast_had(home, tmp_path):
+    source = "from ast import Num, Str\n__version__ = f'{Num(1).n} {isinstance(Num(1), Str)}'"
+    assert toolchain("create", "acme", "--with", wheel(tmp_path, source)).returncode == 0
+    assert tvm_of("acme") == "1 False"
+
+
 def test_a_toolchain_is_created_named_kept_through_a_failed_install_and_removed(home, tmp_path):
     (source_build := tmp_path / "source" / "tvm").mkdir(parents=True)
     (source_build / "__init__.py").write_text("__version__ = 'from source'")

@@ -37,8 +37,7 @@ GRAPH = (
     Reduction(datatypes.drop_constructor_fields),
 )
 
-SHRINK_DIMENSIONS = Reduction(tensors.shrink_dimensions)
-SIZES = (Reduction(tensors.drop_axes), SHRINK_DIMENSIONS)
+SIZES = (Reduction(tensors.drop_axes), Reduction(tensors.shrink_dimensions))
 DETAILS = (
     Reduction(config.simplify),
     Reduction(config.drop_options),

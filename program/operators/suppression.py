@@ -42,7 +42,8 @@ def _get_valid_counts(
     if id_index != -1:
         valid &= boxes[..., id_index] >= 0
     picks = [np.flatnonzero(each).tolist() for each in valid]
-    return valid.sum(1), _moved_up(boxes, picks), _moved_up(np.indices(valid.shape).take(1, 0), picks)
+    places = np.broadcast_to(np.arange(valid.shape[1]), valid.shape)
+    return valid.sum(1), _moved_up(boxes, picks), _moved_up(places, picks)
 
 
 def _draw_get_valid_counts(site: Site) -> Draft:
