@@ -120,7 +120,7 @@ class _Explorer:
         else:
             trials = self._build_and_run(case)
         for tried, outcome in trials:
-            if lack := lack_shown_by(outcome):
+            if lack := lack_shown_by(outcome, self.worker.build):
                 self.done.lack = lack
                 return
             if is_mistake_in_moves(config, outcome):

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from generators.programs import Vocabulary, draw_program
-from harness.client import Worker
+from harness.client import Build, Worker
 from harness.outcome import Outcome, Status
-from oracles.tvm_text import parse_error
+from oracles.tvm_text import GOT_TENSOR, parse_error
 from program.choices import Choices
 from program.dialect import script_for
 from program.operators import operators_of
@@ -45,11 +45,13 @@ assert default.startswith("I"), "its kernel_layout swaps I and O"
 """
 
 
-def lack_shown_by(outcome: Outcome) -> str:
+def lack_shown_by(outcome: Outcome, build: Build) -> str:
     """The function, keyword or option that a script of ours asked for and this TVM has never had."""
     if outcome.status is not Status.ERROR:
         return ""
     error = parse_error(outcome.log)
+    if build.mistakes_scalars and re.search(GOT_TENSOR, error.message):
+        return f"scalars of NumPy {build.numpy}, which it takes for tensors. Install `numpy<2.6` beside it"
     found = _NO_OPTION.search(error.message) or _NO_HYBRID.search(error.message)
     # Where TVM misses something that it asks for itself, that is a fault.
     if not error.native and error.python:

@@ -60,6 +60,7 @@ class Build:
     unguided: str = ""  # why coverage cannot be measured, if it cannot
     has_foreign_breakpoints: bool = False  # of another tool, which may keep them in the library's file
     has_old_ast: bool = False  # whether `harness.startup` has put back what its Python took out
+    mistakes_scalars: bool = False  # whether it takes those of its NumPy for tensors
 
     def __str__(self) -> str:
         return f"TVM {self.version} (commit {self.commit[:7] or 'unknown'}) at {self.path}"

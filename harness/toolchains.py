@@ -34,7 +34,8 @@ KNOWN = {
     ),
     "relax": Recipe(
         "TVM 0.27, the release with Relax that relayfuzz is tested on",
-        ("apache-tvm==0.27.0.post1",),
+        # It takes the scalars of NumPy 2.6 for tensors, and then builds no convolution.
+        ("apache-tvm==0.27.0.post1", "numpy<2.6"),
     ),
     "latest": Recipe("The newest release of TVM", ("apache-tvm",)),
 }

@@ -18,6 +18,7 @@ _DIAGNOSTIC = re.compile(
     r"|.+(?=\n(?: +--> |note: run with|\Z)))",
     re.M,
 )
+GOT_TENSOR = r"but got `[^`]*ffi\.Tensor|DLPack only supports signed/unsigned integers"
 _LAST_WORDS = re.compile(
     r"Assertion [`'](.+)' failed|^LLVM ERROR: (.+)|^(UNREACHABLE executed)"
     r"|(Check failed: .+)|^  what\(\): +(.+)",

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from corpus.store import Reader
 from fuzzer.lacking import lack_shown_by
 from harness.blocks import block_file
 from harness.client import LAUNCHER, Worker, WorkerSettings
+from harness.outcome import Outcome, Status
 from harness.self_test import SIMPLEST_CASE
 from program.case import Config
 from program.script import Phase
@@ -148,4 +150,11 @@ def test_a_real_fault_is_minimized_and_its_table_has_no_vm(older, tmp_path):
     ],
 )
 def test_only_what_our_script_asks_for_counts_as_lacking(worker, source, lack):
-    assert lack_shown_by(worker.execute([(Phase.COMPILE, source)])) == lack
+    assert lack_shown_by(worker.execute([(Phase.COMPILE, source)]), worker.build) == lack
+
+
+@pytest.mark.parametrize("mistakes_scalars", [True, False])
+def test_a_tensor_in_the_place_of_a_scalar_is_excused_only_by_such_a_build(worker, mistakes_scalars):
+    log = (Path(__file__).parent / "logs" / "relax_numpy_scalars.txt").read_text()
+    build = replace(worker.build, mistakes_scalars=mistakes_scalars)
+    assert ("numpy<2.6" in lack_shown_by(Outcome(Status.ERROR, "compile", log), build)) == mistakes_scalars

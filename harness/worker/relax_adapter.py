@@ -9,6 +9,7 @@ import sys
 import types
 from typing import Any
 
+import numpy as np
 import tvm
 import tvm_ffi
 from tvm import relax
@@ -42,6 +43,7 @@ def prepare() -> dict[str, Any]:
         "commit": str(getattr(version, "commit_id", None) or "").lstrip("g"),
         "library": os.path.realpath(tvm.base._LOADED_LIBS["tvm_compiler"]._name),
         "llvm": str(tvm.target.codegen.llvm_version_major()) if has_llvm else "",
+        "mistakes_scalars": not isinstance(tvm_ffi.convert([np.int64(1)])[0], int),
         # `match_cast` is a kind of binding to TVM, and a call to us.
         "operators": [
             *(n for n in tasks.registered_operators() if n.startswith("relax.")),

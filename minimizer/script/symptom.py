@@ -10,7 +10,7 @@ from oracles.signature import FailureKind, Signature, sign, stable_text
 from oracles.tvm_text import parse_error
 
 _FRAME = re.compile(r'^  File "([^"]+)", line (\d+),? in (.+)', re.M)
-_DUMP = "(most recent call first):"
+_DUMP = re.compile(r"(?<!C stack trace) \(most recent call first\):")
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n  File .*, in ", re.M)
 _CHECKING = re.compile(r"^testing/|:assert_structural_equal$")
 _RUNNING = re.compile(r"^(runtime|_ffi|rpc)/|^contrib/(graph_executor|debugger)|_wrapper$|:_interp_wrapper")
@@ -52,7 +52,7 @@ def frames(outcome: Outcome) -> list[tuple[str, int, str]]:
         starts = [found.start() for found in _TRACEBACK.finditer(outcome.log)]
         found = _FRAME.findall(outcome.log[starts[-1] :]) if starts else []
     else:
-        found = _FRAME.findall(outcome.log.rpartition(_DUMP)[2])[::-1]
+        found = _FRAME.findall(_DUMP.split(outcome.log)[-1])[::-1]
     return [(file, int(line), function) for file, line, function in found]
 
 

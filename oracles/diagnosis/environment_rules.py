@@ -4,6 +4,7 @@ import re
 
 from oracles.diagnosis.failure import Failure
 from oracles.diagnosis.rule import Rule
+from oracles.tvm_text import GOT_TENSOR
 
 _REBUILD = "Turn on {1:option} in config.cmake and rebuild TVM, or use a build or a target that is available."
 _SAME_BUILD = (
@@ -106,6 +107,12 @@ ENVIRONMENT_RULES = [
         r"All indices are supposed to be constants|The data type should be an str|NoneType",
         *_OLD_AST,
         lambda failure: bool(re.search(r"python3\.(1[4-9]|[2-9]\d)/\S*/te/hybrid/parser\.py", failure.text)),
+    ),
+    Rule(
+        GOT_TENSOR,
+        "TOPI passes on a NumPy scalar, and TVM takes it for a tensor, as it does from NumPy 2.6 on. {error}",
+        "Install `numpy<2.6` beside this TVM, or use `--python relax`.",
+        lambda failure: "/tvm/topi/" in failure.text,
     ),
     # Current TVM keeps its CUDA runtime in a library of its own, and does not say when loading it failed.
     Rule(
