@@ -45,6 +45,7 @@ else:
 
 _MEMORY_WATCHDOG = """\
 import resource
+import sys
 import threading
 import time
 
@@ -56,6 +57,7 @@ def watch_memory():
     os._exit(1)
 
 
+sys.setswitchinterval(1e-6)  # or many short native calls would leave the thread no turn
 threading.Thread(target=watch_memory, daemon=True).start()"""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` at first use, which takes 0.2 s
 
 from program.operators.site import Draft, Site
 from program.operators.spec import Operator, require, require_fits
@@ -149,7 +149,7 @@ SPECS = [
     _real("log10", np.log10, _POSITIVE, family="log"),
     _real("sqrt", np.sqrt, _within(low=0)),
     _real("rsqrt", lambda x: 1 / np.sqrt(x), _POSITIVE),
-    _real("sigmoid", special.expit, _ANY),
+    _real("sigmoid", lambda x: scipy.special.expit(x), _ANY),
     _real("sin", np.sin, _ANGLE),
     _real("cos", np.cos, _ANGLE),
     _real("tan", np.tan, _ANGLE, critical=np.cos),
@@ -157,7 +157,7 @@ SPECS = [
     # The usual formulas for these two subtract exponentials that are near 1.
     _real("sinh", _hyperbolic(np.sinh), _EXPONENT, scale=1),
     _real("tanh", np.tanh, _ANY, scale=1, fast_math=_FAST_MATH),
-    _library("erf", special.erf, _ANY, fast_math=_FAST_MATH),
+    _library("erf", lambda x: scipy.special.erf(x), _ANY, fast_math=_FAST_MATH),
     _library("asin", np.arcsin, _within(-1, 1)),
     _library("acos", np.arccos, _within(-1, 1)),
     _library("atan", np.arctan, _ANY),

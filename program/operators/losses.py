@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from program.operators.movement import USUAL_INDEX_DTYPES, checked_indices, draw_indices, require_same
 from program.operators.site import Draft, Site
@@ -32,7 +32,8 @@ def _cross_entropy(predictions: np.ndarray, targets: np.ndarray, *, dtypes: Sequ
 def _with_logits(logits: np.ndarray, targets: np.ndarray, *, dtypes: Sequence[str]) -> Any:
     allowed = 4 * float(float_limits(dtypes[0]).eps) * np.abs(logits).max(initial=1)
     require(
-        np.abs(special.logsumexp(logits, -1)) <= allowed, "whether logits get normalized is not documented"
+        np.abs(scipy.special.logsumexp(logits, -1)) <= allowed,
+        "whether logits get normalized is not documented",
     )
     return _mean_surprise(logits, targets, dtypes)
 
@@ -44,7 +45,7 @@ def _draw_cross_entropy(site: Site) -> Draft:
 
 def _draw_with_logits(site: Site) -> Draft:
     targets = site.tensor(rank=2, low=0, high=1)
-    logits = special.log_softmax(site.choices.rng().uniform(-2, 2, targets.shape), -1)
+    logits = scipy.special.log_softmax(site.choices.rng().uniform(-2, 2, targets.shape), -1)
     return [site.given(logits.astype(targets.dtype)), targets], {}
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from program.operators.quantized_levels import (
     BYTES,
@@ -129,7 +129,7 @@ def _softmax(
     require(scale <= 1 / 16 and span.max() <= 8, "the approximation has no useful accuracy")
     # A chord stands in for 2^x (6%), three shifts drop a level each, and 1/scale and log2(e) are rounded.
     odds = np.exp(0.06 + 3.5 * scale + span * (0.55 * scale + 0.004))
-    shares = special.softmax(values, axis)
+    shares = scipy.special.softmax(values, axis)
     above = shares * odds / (1 - shares + shares * odds) - shares
     below = shares - shares / ((1 - shares) * odds + shares)
     # The sum's reciprocal is cut to 30 bits, and the quotient to 7.
@@ -185,10 +185,10 @@ _positive = partial(_unary, positive=True)
 
 SPECS = [
     _unary("abs", np.abs),
-    _unary("erf", special.erf),
+    _unary("erf", lambda x: scipy.special.erf(x)),
     _unary("exp", np.exp),
     _unary("hardswish", _hardswish),
-    _unary("sigmoid", special.expit),
+    _unary("sigmoid", lambda x: scipy.special.expit(x)),
     _unary("tanh", np.tanh),
     _positive("log", np.log),
     _positive("sqrt", np.sqrt),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from program.operators.movement import require_same
 from program.operators.relax.deriving import Base, adapted, alike, native, relay, unchanged
@@ -121,9 +121,9 @@ SPECS = [
     ),
     native("square", lambda x: x * x, relay("abs").draw, NUMBERS, elementwise=True, rounding=1),
     native("ewise_fma", _multiply_add, _draw_three, NUMBERS, elementwise=True, rounding=2),
-    _smooth("nn.gelu", lambda x: x * special.ndtr(x), 8, scale=_of_operand),
+    _smooth("nn.gelu", lambda x: x * scipy.special.ndtr(x), 8, scale=_of_operand),
     _smooth("nn.gelu_tanh", _gelu_tanh, 8, scale=_of_operand),
-    _smooth("nn.silu", lambda x: x * special.expit(x), 8),
+    _smooth("nn.silu", lambda x: x * scipy.special.expit(x), 8),
     _smooth("nn.selu", _selu, 8, scale=2),
     _smooth("nn.softplus", _softplus, draw=_draw_softplus, scale=2),
     _smooth("log_add_exp", _log_add_exp, draw=_draw_two, scale=1),

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy
 
 from program.operators.layouts import reorder
 from program.operators.movement import NOT_SCALAR, require_same
@@ -92,7 +92,7 @@ def _attention(
         queries, keys = scores.shape[-2:]
         diagonal = {"TopLeft": 0, "BottomRight": abs(queries - keys)}[causal_mask]
         scores = np.where(np.tri(queries, keys, diagonal), scores, -np.inf)
-    return np.einsum("bnqk,bknh->bqnh", special.softmax(scores, -1), value)
+    return np.einsum("bnqk,bknh->bqnh", scipy.special.softmax(scores, -1), value)
 
 
 def _draw_attention(biased: bool, site: Site) -> Draft:
