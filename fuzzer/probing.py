@@ -46,7 +46,7 @@ def narrow_to_build(worker: Worker, aim: Aim, plugins: Plugins) -> tuple[Build, 
         raise EnvironmentFault(
             f"{worker.build} is tested in {worker.build.dialect.title()}. {toolchain_advice(dialect)}"
         )
-    broken = executor_problems(worker)
+    broken = executor_problems(worker, aim.executors)
     _check_plugins(worker, aim, plugins)
     missing = pass_problems(worker, () if aim.only_devices else aim.passes, aim.preamble)
     notes = [

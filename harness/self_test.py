@@ -1,5 +1,7 @@
 """Checks that a TVM works at all, so that a broken one is one message and not a thousand findings."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from harness.client import BrokenToolchain, Worker
@@ -30,11 +32,15 @@ def problem_with(worker: Worker, case: Case, config: Config) -> str:
     return "" if outcome.status is Status.OK else outcome.complaint
 
 
-def executor_problems(worker: Worker) -> dict[str, str]:
-    """Why each executor that cannot add two vectors cannot. Raises `BrokenToolchain` if none can."""
+def executor_problems(worker: Worker, only: Collection[str] = ()) -> dict[str, str]:
+    """Why each executor that cannot add two vectors cannot. Raises `BrokenToolchain` if none can.
+
+    The dialect's first executor is tried even where `only` leaves it out.
+    """
     if "llvm" not in worker.build.targets:
         raise BrokenToolchain(f"{worker.build} was built without LLVM. Rebuild it with USE_LLVM=ON.")
-    problems, executors = {}, DIALECTS[worker.build.dialect].executors
+    first, *others = DIALECTS[worker.build.dialect].executors
+    problems, executors = {}, [first, *(name for name in others if name in only or not only)]
     for executor in executors:
         outcome = worker.run(simplest_case(worker.build.dialect), Config(executor))
         if outcome.status in (Status.TIMEOUT, Status.MEMORY):
@@ -44,5 +50,5 @@ def executor_problems(worker: Worker) -> dict[str, str]:
         elif not np.array_equal(outcome.result, _INPUT + _INPUT):
             problems[executor] = f"[1, 2] + [1, 2] gives {outcome.result}"
     if len(problems) == len(executors):
-        raise BrokenToolchain(f"{worker.build} cannot even add two vectors: {problems[executors[0]]}")
+        raise BrokenToolchain(f"{worker.build} cannot even add two vectors: {problems[first]}")
     return problems

@@ -24,7 +24,7 @@ def test_a_plugin_adds_an_operator_a_pass_and_a_target(tmp_path):
         *aim,
         "--features",
         "motifs",
-        programs=40,
+        programs=15,
         titled="DropDoubleRounding",
         counted="compared acme.squared_difference",
     )

@@ -26,6 +26,7 @@ def main() -> None:
     os.dup2(2, 1)
     native.die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.disable()  # it takes a fifth of the import, and finds nothing
     description = dialects.adapter().prepare()
     description["unguided"] = coverage.obstacle(description["library"])
     description["has_foreign_breakpoints"] = coverage.has_foreign_breakpoints()
@@ -33,6 +34,7 @@ def main() -> None:
     covering = None
     inspect.stack()  # TVMScript calls it, and the first call resolves the path of every module
     gc.freeze()  # so that a child's collector copies no pages
+    gc.enable()
     replies.write(b"\n" + wire.GREETING)
     wire.write(replies, {**description, "pid": os.getpid()})
     with contextlib.suppress(BrokenPipeError):
