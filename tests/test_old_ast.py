@@ -36,6 +36,12 @@ def test_our_environment_puts_them_back_once_tvm_is_imported():
     assert result.stdout == "Num 1\nNum 2.5\nStr a\nNameConstant True\nNameConstant None\n", result.stderr
 
 
+def test_tvmscript_parses_its_literals():
+    source = "from tvm.tir.tensor_intrin import x86; print(x86.dot_product_16x4_u8i8i32_desc)"
+    result = run("python", "-c", source)
+    assert 'T.Buffer((16, 4), "int8"' in result.stdout, result.stderr
+
+
 def test_in_another_environment_hybrid_scripts_are_skipped_and_no_finding(plain_python, tmp_path):
     aim = ["--ops", "unique", "--dtypes", "int32", "--executors", "vm", "--opt-levels", "1", "--no-guidance"]
     table, said = fuzz_until(tmp_path / "out", *aim, "--python", plain_python, programs=4)

@@ -42,5 +42,6 @@ def _restore() -> None:
         return getattr(visitor, f"visit_{_class_of(node)}", visitor.generic_visit)(node)
 
     vars(ast).update({name: _Literal(name, (), {}) for name in _LITERALS})
-    ast.Constant.n = ast.Constant.s = property(lambda node: node.value)  # type: ignore[attr-defined]
+    alias = property(lambda node: node.value, lambda *_: None)  # TVMScript passes them beside `value`
+    ast.Constant.n = ast.Constant.s = alias  # type: ignore[attr-defined]
     ast.NodeVisitor.visit_Constant = visit_constant  # type: ignore[assignment,method-assign]
