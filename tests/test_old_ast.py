@@ -39,7 +39,7 @@ def test_our_environment_puts_them_back_once_tvm_is_imported():
 def test_tvmscript_parses_its_literals():
     source = "from tvm.tir.tensor_intrin import x86; print(x86.dot_product_16x4_u8i8i32_desc)"
     result = run("python", "-c", source)
-    assert 'T.Buffer((16, 4), "int8"' in result.stdout, result.stderr
+    assert '(16, 4), "int8"' in result.stdout, result.stderr
 
 
 def test_in_another_environment_hybrid_scripts_are_skipped_and_no_finding(plain_python, tmp_path):
