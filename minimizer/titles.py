@@ -97,7 +97,7 @@ def _holds_function(type_: Type | None) -> bool:
 def _operation(program: Program, calls: list[Node]) -> str:
     names = list(dict.fromkeys(_described(call) if len(calls) <= 2 else call.name for call in calls))
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
-    text = f"{len(calls)} calls of {text}" if len(calls) > len(names) == 1 else text
+    text = f"{text} ({len(calls)} calls)" if len(calls) > len(names) == 1 else text
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
     dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
     if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
@@ -173,7 +173,8 @@ def complaint(failure: Failure) -> str:
     if explained and not _PROSE.search(explained[1].partition("\n")[0]):  # only code follows
         message, explained = message.partition(" is false")[0].partition(" : ")[0], None
     gist = " ".join(without_local_paths(explained[1] if explained else message).split()).rstrip(": ")
-    gist = with_short_operators(gist).replace("std: :", "std::")  # TVM takes `std` for the error's type
+    gist = with_short_operators(gist).replace(": :", "::")  # TVM takes `std` for the error's type
+    gist = re.sub(r":? # from tvm\.script .*", "", gist)  # a whole function follows
     gist = re.sub(r"\?\d{9,}\?|0x[\da-f]{9,}", "?", gist)  # addresses
     gist = re.sub(r" with the following errors(?=:)|(?<=[a-z])! .*", "", gist)
     gist = re.sub(r"(?<=[a-z)'])(?<! vs)\.( .*|$)| is false$", "", gist)

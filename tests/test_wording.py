@@ -26,6 +26,8 @@ OPERATOR = (
     [
         (f"InternalError: unknown intrinsic {OPERATOR}", "unknown intrinsic Op(tirx.acosh)"),
         ("InternalError: Check failed: (is_float(a)) is false: load(a[0], i)", "Check failed: (is_float(a))"),
+        ("TVMError: unordered_map: :at", "unordered_map::at"),
+        ("TVMError: It is unsafe:\n# from tvm.script import tir as T\n@T.prim_func", "It is unsafe"),
         ("InternalError: Check failed: (opt) is false: Invalid layout @", "Invalid layout @"),
         (
             "InternalError: Domains fn():?94608083988608? and ?94608082138848? differ",
@@ -162,7 +164,7 @@ def test_a_pass_that_prepares_the_fault_is_named():
 
 
 def test_the_calls_of_one_operator_are_counted():
-    assert titles.subject(chain([[1]], "float32", "exp", "exp").program) == "2 calls of exp"
+    assert titles.subject(chain([[1]], "float32", "exp", "exp").program) == "exp (2 calls)"
 
 
 @pytest.mark.parametrize(
