@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
+import numpy as np
+
 from program.case import Case, Value
 from program.dialect import dialect_of
 from program.editing import Editor
@@ -11,7 +13,7 @@ from program.evaluator import MOST_APPLICATIONS, Evaluation, evaluate, placehold
 from program.ir import Kind
 from program.operators import registry
 from program.prelude import FLAG
-from program.types import FunctionType, is_data, is_float, tensors
+from program.types import FunctionType, TensorType, is_data, is_float, tensors
 
 # Gives the values that TVM computes for some nodes of a case.
 Recorder = Callable[[Case, list[int]], Mapping[int, Value]]
@@ -31,7 +33,7 @@ class Subject:
     def misfits(self) -> set[str]:
         """The operators given a dtype that means nothing to them, or a scale that is no constant.
 
-        Also what is wrong with any `if`.
+        Also what is wrong with any `if` or input.
         """
         found = set(dialect_of(self.program).misfits(self.case))
         for index, call in ((index, self.nodes[index]) for index in self.program.calls):
@@ -49,6 +51,14 @@ class Subject:
             )
             if not all(self.is_constant[scale] for scale in scales):
                 found.add(call.name)
+        for param in (self.nodes[index] for index in self.program.params):
+            value = self.case.inputs.get(param.name)
+            if (
+                isinstance(param.type, TensorType)
+                and isinstance(value, np.ndarray)
+                and not param.type.admits(value)
+            ):
+                found.add("an input that lacks its type")
         return found | self._misfit_branches()
 
     def _misfit_branches(self) -> set[str]:

@@ -151,6 +151,7 @@ def _sign_error(error: Error, log: str, early: str) -> Signature:
     if not early and _is_in_relation(error.native) and _NULL_CHECK.match(error.message.strip()):
         return Signature(FailureKind.ERROR, f"no type {_IN_A_RELATION}")
     words = _UNPACKING.sub("the wrong number of", stable_text(error.message))  # one assumption about a rank
+    words = re.sub(r"\[(?:idx|j|k)\]", "[i]", words)  # one check, in several loops of a file
     return Signature(kind, f"{error.type}: {words}".strip(), _error_site(error), early)
 
 

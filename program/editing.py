@@ -49,7 +49,9 @@ class Editor:
             return self.add_tuple([self.add_value(field, constant) for field in value])
         if constant:
             return self.add(Node(Kind.CONST, type=TensorType.of(value), value=value))
-        index = self.add(Node(Kind.VAR, type=(like and like.type) or TensorType.of(value)))
+        # A faulty type relation may have given that node a type which its true value does not have.
+        kept = like.type if like and isinstance(like.type, TensorType) and like.type.admits(value) else None
+        index = self.add(Node(Kind.VAR, type=kept or TensorType.of(value)))
         self.inputs[index] = value
         return index
 

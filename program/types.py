@@ -35,6 +35,11 @@ class TensorType:
     def is_static(self) -> bool:
         return None not in self.shape
 
+    def admits(self, array: np.ndarray) -> bool:
+        sizes = zip(self.shape, array.shape, strict=False)
+        has_shape = len(self.shape) == array.ndim and all(ours in (None, its) for ours, its in sizes)
+        return has_shape and (self.dtype == array.dtype.name or self.dtype not in DTYPES)
+
     @staticmethod
     def of(array: np.ndarray) -> TensorType:
         return TensorType(array.shape, array.dtype.name)

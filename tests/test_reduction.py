@@ -198,3 +198,16 @@ def test_steps_that_can_only_go_together_go(place):
     case = chain([1], "float32", "abs", config=Config(None, steps=steps))
     best, _ = reduced(case, lambda case: case.config.steps in (steps, (culprit, steps[-1])))
     assert best.config.steps == (culprit, steps[-1])
+
+
+def test_a_value_replaces_a_mistyped_call_under_its_own_type():
+    editor = Editor(chain([1, 2], "float32", "exp", "abs"))
+    mistyped = editor.case.program.calls[0]
+    editor.change(mistyped, type=TensorType((1,), "float32"))
+    subject = Subject(editor.finish())
+    subject.cut(editor := subject.edit(), mistyped)
+    cut = editor.finish()
+    assert [cut.program.nodes[param].type.shape for param in cut.program.params] == [(2,)]
+    assert not Subject(cut).misfits
+    unfit = replace(cut, inputs=dict.fromkeys(cut.inputs, np.ones(3, "float32")))
+    assert Subject(unfit).misfits == {"an input that lacks its type"}

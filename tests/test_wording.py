@@ -176,3 +176,12 @@ def test_an_option_is_named_by_its_field_and_as_off_where_it_is(option, words):
     failure = Failure(Signature("mismatch", "values"), Outcome(Status.OK))
     title = titles.title("abs", failure, None, chain([1], "float32", "abs", config=config))
     assert title == f"abs with {words} gives wrong values"
+
+
+def test_the_name_of_a_loops_index_does_not_tell_checks_apart():
+    def signed(index):
+        frame = 'Traceback (most recent call last):\n  File "<repro>", line 1, in <module>\n    build()'
+        raised = f"InternalError: Check failed: (!seen.count(buffers[{index}])) is false:"
+        return sign(Outcome(Status.ERROR, "compile", f"{frame}\n{raised}\n"))
+
+    assert signed("idx") == signed("i") != signed("0")
