@@ -93,6 +93,12 @@ def _by_culprit(old: Cause, new: Cause) -> bool | None:
     is_any = first.fits_any_program and second.fits_any_program
     if is_signed_alike and is_specific and (is_any or not first.families.isdisjoint(second.families)):
         return True
+    # A pass has spoiled a chain of calls, and whichever call comes after it complains in its own words.
+    are_errors = old.signature.kind == new.signature.kind == FailureKind.ERROR
+    shorter, longer = sorted((first, second), key=lambda trigger: len(trigger.families))
+    is_longer_chain = 1 < len(shorter.families) < len(longer.families) and shorter.by_types.is_part_of(longer)
+    if are_errors and old.blamed == new.blamed and is_longer_chain:
+        return True
     # The code behind a pass's own option, where it fails with no operator at all.
     has_option = any(f".{old.blamed}." in extra for extra in set(first.extras).intersection(second.extras))
     if has_option and old.blamed == new.blamed and not (first.families and second.families):

@@ -494,3 +494,14 @@ def test_a_candidate_gets_less_time_than_a_hang(worker, monkeypatch):
     assert examiner.still_fail([case]) != [None]
     assert limits[0]["timeout"] is None
     assert 3 <= limits[1]["timeout"] < worker.settings.timeout
+
+
+def test_calls_after_a_chain_that_a_pass_spoils_make_no_new_fault():
+    def failing(words, *steps, culprit="Layout"):
+        trigger = Trigger.of(chain(IMAGE, "float32", *steps), (), (culprit,))
+        return Cause(Signature("error", words, f"{words}.cc"), trigger, culprit)
+
+    spoiled = failing("a", "nn.max_pool2d", "squeeze")
+    assert explains(spoiled, failing("b", "nn.max_pool2d", "squeeze", "mean"))
+    assert not explains(spoiled, failing("b", "nn.max_pool2d", "transpose", "mean"))
+    assert not explains(spoiled, failing("b", "nn.max_pool2d", "squeeze", "mean", culprit="Other"))
