@@ -33,7 +33,7 @@ class Subject:
     def misfits(self) -> set[str]:
         """The operators given a dtype that means nothing to them, or a scale that is no constant.
 
-        Also what is wrong with any `if` or input.
+        Also what is wrong with any `if`, input or result.
         """
         found = set(dialect_of(self.program).misfits(self.case))
         for index, call in ((index, self.nodes[index]) for index in self.program.calls):
@@ -59,6 +59,10 @@ class Subject:
                 and not param.type.admits(value)
             ):
                 found.add("an input that lacks its type")
+        for node in (node for node in self.nodes if node.kind is Kind.FUNCTION):
+            gives_data = isinstance(node.type, FunctionType) and is_data(node.type.result)
+            if gives_data and isinstance(self.nodes[node.args[-1]].type, FunctionType):
+                found.add("a function in the place of a result")  # TVMScript would take it
         return found | self._misfit_branches()
 
     def _misfit_branches(self) -> set[str]:

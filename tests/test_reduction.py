@@ -20,7 +20,7 @@ from program.editing import Editor
 from program.evaluator import evaluate, plain
 from program.ir import Kind, Node, Program
 from program.script import Script
-from program.types import TensorType
+from program.types import FunctionType, TensorType
 from tests.building import Builder, chain
 
 
@@ -211,3 +211,16 @@ def test_a_value_replaces_a_mistyped_call_under_its_own_type():
     assert not Subject(cut).misfits
     unfit = replace(cut, inputs=dict.fromkeys(cut.inputs, np.ones(3, "float32")))
     assert Subject(unfit).misfits == {"an input that lacks its type"}
+
+
+def test_a_function_that_promises_a_tensor_may_not_return_a_function():
+    def misfits(body):
+        tensor = TensorType((), "float32")
+        x, promise = Node(Kind.VAR, name="x", type=tensor), FunctionType((), tensor)
+        own, apply = Node(Kind.GLOBAL, name="f", type=promise), Node(Kind.APPLY, (1,), type=tensor)
+        one = Node(Kind.CONST, type=tensor, value=np.ones((), "float32"))
+        nodes = x, own, one, Node(Kind.FUNCTION, (body,), type=promise), apply, Node(Kind.FUNCTION, (0, 4))
+        return Subject(Case(Program(nodes, {"f": 3, "main": 5}), {"x": np.ones((), "float32")})).misfits
+
+    assert not misfits(2)
+    assert misfits(1) == {"a function in the place of a result"}

@@ -64,6 +64,7 @@ _STRUCTURAL = (
         "ToGraphNormalForm",
         "ToCPS",
     ),
+    "DataflowUseInplaceCalls",
     *("PartialEvaluate", "DeadCodeElimination", "Inline", "LambdaLift", "EtaExpand", "Defunctionalization"),
     *(
         "MergeComposite",
