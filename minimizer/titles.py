@@ -35,7 +35,7 @@ _CONTROL = {
     Kind.APPLY: "a function call",
     Kind.LET: "a let",
 }
-_DATA = {Kind.TUPLE: "a tuple", Kind.CONST: "a constant"}
+_DATA = {Kind.TUPLE: "a tuple", Kind.ITEM: "a tuple", Kind.CONST: "a constant"}
 
 
 def subject(program: Program) -> str:

@@ -11,7 +11,7 @@ from minimizer import titles
 from oracles.signature import Signature, sign
 from oracles.verdict import Failure
 from program.case import Config, Step
-from program.ir import Kind, Node
+from program.ir import Kind, Node, Program
 from program.types import TensorType, TupleType
 from tests.building import Builder, chain
 
@@ -185,3 +185,10 @@ def test_the_name_of_a_loops_index_does_not_tell_checks_apart():
         return sign(Outcome(Status.ERROR, "compile", f"{frame}\n{raised}\n"))
 
     assert signed("idx") == signed("i") != signed("0")
+
+
+def test_a_tuple_that_comes_in_as_a_parameter_is_named():
+    tensor = TensorType((1,), "float32")
+    pair = Node(Kind.VAR, name="x", type=TupleType((tensor, tensor)))
+    nodes = pair, Node(Kind.ITEM, (0,), attrs={"index": 1}, type=tensor), Node(Kind.FUNCTION, (0, 1))
+    assert titles.subject(Program(nodes, {"main": 2})) == "a tuple"
