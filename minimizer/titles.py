@@ -99,13 +99,14 @@ def _operation(program: Program, calls: list[Node]) -> str:
     text = " → ".join(names) if len(names) <= 4 else f"{len(calls)} calls ({', '.join(names[:3])}, …)"
     text = f"{text} ({len(calls)} calls)" if len(calls) > len(names) == 1 else text
     types = [tensor for node in program.nodes[:-1] for tensor in tensors(node.type)]
-    dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call)))
+    is_wide = any(node.int64_sizes for node in program.nodes)
+    dtypes = list(dict.fromkeys(dtype for call in calls for dtype in _data_dtypes(program, call, is_wide)))
     if len(calls) == 1 and calls[0].name in _CASTS and len(dtypes) == 2:
         text += f" from {dtypes[0]} to {dtypes[1]}"
     elif unusual := [dtype for dtype in dtypes if dtype != "float32"]:
         *others, last = unusual[:3]
         text += f" on {', '.join(others)} and {last}" if others else f" on {last}"
-    if any(node.int64_sizes for node in program.nodes):
+    if is_wide:
         return f"{text} with int64 sizes"
     data = [tensor for call in calls for tensor in _operands(program, call)[_data_position(call) :][:1]]
     if (
@@ -139,12 +140,12 @@ def _data_position(call: Node) -> int:
     return spec.data if (spec := registry().get(call.name)) else 0
 
 
-def _data_dtypes(program: Program, call: Node) -> list[str]:
+def _data_dtypes(program: Program, call: Node, has_int64_sizes: bool) -> list[str]:
     """The dtypes of the main operand and of the result, and of any other operand where that is odd."""
     operands = [tensor.dtype for tensor in _operands(program, call)]
     main = operands[_data_position(call) :][:1]
     results = [tensor.dtype for tensor in tensors(call.type)]
-    has_wide_indices = call.name.startswith(PREFIX) or any(node.int64_sizes for node in program.nodes)
+    has_wide_indices = call.name.startswith(PREFIX) or has_int64_sizes
     usual = ("int32", "bool", *["int64"] * has_wide_indices)  # of indices and tests
     return main + [d for d in (*operands, *results) if d not in usual or call.name in _CASTS]
 
