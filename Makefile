@@ -2,12 +2,13 @@ PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 TIME ?= 2m
 OUT ?= relayfuzz-out
+MARKS := not thorough
 PACKAGES := corpus fuzzer generators harness minimizer oracles program
 
 # Container images often set this, and each of a campaign's processes would then compile us anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: fuzz test setup lint pytest
+.PHONY: fuzz test test-all setup lint pytest
 
 fuzz: .venv/installed
 	$(BIN)/relayfuzz fuzz --time $(TIME) --out $(OUT)
@@ -15,11 +16,14 @@ fuzz: .venv/installed
 test:
 	$(MAKE) --no-print-directory --jobs 3 lint pytest
 
+test-all:
+	$(MAKE) --no-print-directory test MARKS=
+
 setup: .venv/installed .venv/toolchains/made
 
 # One worker more than there are cores, since some tests wait for time-outs.
 pytest: setup
-	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist loadgroup
+	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist loadgroup -m '$(MARKS)'
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -311,6 +311,7 @@ def test_an_operator_that_is_rewritten_into_a_faulty_one_is_not_blamed(tmp_path)
         assert reduced(worker, case).operators == ("round",)
 
 
+@pytest.mark.thorough
 def test_the_one_wrong_element_is_kept_wherever_it_lies(worker):
     case = chain([[3], [2], [3], [2], [3], [0], [3]], "uint32", ("argmax", {"axis": (1,)}))
     signature = Examiner([worker]).examine(case).signature

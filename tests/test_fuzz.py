@@ -96,8 +96,10 @@ def test_a_missing_feature_lists_its_operators_and_an_edited_report_stays(tmp_pa
     [
         ("crash", "ctypes.string_at(0)", ""),
         ("hang", "__import__('time').sleep(1000)", ""),
-        ("memory", "kept = [bytearray(b'x' * 10**7) for _ in range(300)]", ""),
-        ("mismatch", "pass", " * 1.002"),
+        pytest.param(
+            "memory", "kept = [bytearray(b'x' * 10**7) for _ in range(300)]", "", marks=pytest.mark.thorough
+        ),
+        pytest.param("mismatch", "pass", " * 1.002", marks=pytest.mark.thorough),
     ],
 )
 def test_a_planted_fault_is_reduced_and_its_reproducer_passes_on_stock_tvm(tmp_path, kind, fault, factor):

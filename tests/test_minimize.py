@@ -158,6 +158,7 @@ def test_a_flaky_failure_comes_with_its_rate(tmp_path):
     assert re.search(r"failed in \d+ of \d+ runs", (tmp_path / "out/report.md").read_text())
 
 
+@pytest.mark.thorough
 def test_a_pass_that_spoils_the_types_is_the_culprit(tmp_path):
     fault = 'return relay.Function(function.params, relay.cast(function.body, "int8"), function.ret_type)'
     script = write(tmp_path, faulty(fault), "lower(relay.transform.InferType()(model()))")
@@ -258,7 +259,7 @@ def test_a_script_with_no_graph_is_reduced_as_python(tmp_path):
     assert "ones" not in repro
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.thorough)])
 def test_a_signal_leaves_a_valid_report(tmp_path, stop):
     slow = f"__import__('time').sleep(0.5); {REFUSAL}"
     command = [

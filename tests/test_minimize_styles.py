@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harness.capture import record_script
 from harness.client import Worker
 from harness.scratch import Invocation
@@ -36,6 +38,7 @@ def test_a_registered_pattern_table_is_replayed(tmp_path):
     assert "raised in the script's own generate" in (tmp_path / "out/report.md").read_text()
 
 
+@pytest.mark.thorough
 def test_a_code_generator_gets_no_call_that_its_patterns_would_not_give_it(tmp_path):
     reloaded = 'relay.build(tvm.ir.load_json(tvm.ir.save_json(mod)), "llvm")'
     finding, repro = found(tmp_path, write(tmp_path, MODEL, GENERATOR, reloaded))
@@ -43,6 +46,7 @@ def test_a_code_generator_gets_no_call_that_its_patterns_would_not_give_it(tmp_p
     assert '"Composite", "acme.magnitude"' in repro
 
 
+@pytest.mark.thorough
 def test_a_recursive_function_that_was_never_type_checked(tmp_path):
     source = """
         mod, loop, x = tvm.IRModule(), relay.GlobalVar("loop"), relay.var("x", shape=())
@@ -56,6 +60,7 @@ def test_a_recursive_function_that_was_never_type_checked(tmp_path):
     assert (finding["operators"], finding["culprit"]) == (["tanh"], "lower")
 
 
+@pytest.mark.thorough
 def test_a_script_with_no_graph_that_wraps_tvms_error_in_its_own(tmp_path):
     source = """
         from tvm import te
@@ -73,6 +78,7 @@ def test_a_script_with_no_graph_that_wraps_tvms_error_in_its_own(tmp_path):
     assert not re.search("unrelated|board|secret", repro)
 
 
+@pytest.mark.thorough
 def test_a_pass_that_reads_self_and_parsed_options(tmp_path):
     source = """
         import argparse
@@ -101,6 +107,7 @@ def test_a_pass_that_reads_self_and_parsed_options(tmp_path):
     assert not re.search("secret|compile_model|parse_args", repro)
 
 
+@pytest.mark.thorough
 def test_a_vendors_names_may_be_those_of_the_reproducer(tmp_path):
     source = """
         x = ["tanh("]
@@ -128,6 +135,7 @@ def test_a_failure_that_depends_on_the_hash_seed_is_replayed(tmp_path, monkeypat
     assert captured.is_flaky and "tanh" in captured.case.program.operators
 
 
+@pytest.mark.thorough
 def test_an_operator_gets_no_dtype_that_means_nothing_to_it(tmp_path):
     source = """
         ranks = relay.invert_permutation(relay.var("order", shape=(3,), dtype="int64"))

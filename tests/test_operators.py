@@ -85,10 +85,11 @@ def test_defaults_are_those_of_the_python_api(worker, name):
 
 
 @every_operator
-def test_reference_agrees_with_tvm(worker, name):
+@pytest.mark.parametrize("enough", [1, pytest.param(2, marks=pytest.mark.thorough)])
+def test_reference_agrees_with_tvm(worker, name, enough):
     agreed, config = 0, OWN_CONFIGS.get(name, PLAINEST)
     for tried, case in enumerate(single_calls(name, 16)):
-        if agreed == 2 or (agreed and tried >= 6):
+        if agreed == enough or (agreed and tried >= 6):
             break
         outcome = worker.run(case, config)
         reference = Reference(case)

@@ -90,7 +90,10 @@ def test_generated_scripts_run(tmp_path, relax_python):
 
 @pytest.mark.parametrize(
     ("source", "kind", "operator"),
-    [(WRONG_VALUES, "mismatch", "relax.nn.layer_norm"), (LAYERS, "error", "relax.nn.rms_norm")],
+    [
+        (WRONG_VALUES, "mismatch", "relax.nn.layer_norm"),
+        pytest.param(LAYERS, "error", "relax.nn.rms_norm", marks=pytest.mark.thorough),
+    ],
     ids=["TVMScript", "nn"],
 )
 def test_a_script_is_reduced_to_its_faulty_call(tmp_path, relax_python, source, kind, operator):
@@ -106,6 +109,7 @@ def test_a_script_is_reduced_to_its_faulty_call(tmp_path, relax_python, source, 
     [("pipeline", "R.tensor_to_shape(c0)"), ("tvm.transform.Sequential([pipeline])", "BindParams")],
     ids=["as a graph", "as Python"],
 )
+@pytest.mark.thorough
 def test_an_unlowered_call_keeps_its_cause(tmp_path, relax_python, pipeline, kept):
     """Sizes that are floats, unknown or too few, and the other pipelines, all end in the same error."""
     source = f'{IMPORTS}{READ_SHAPE}relax.build(mod, "llvm", relax_pipeline={pipeline})'

@@ -142,7 +142,7 @@ def assert_passes_on_a_sound_tvm(worker, report, folder):
     [
         ("error", "error", {}),
         ("crash", "crash", {}),
-        ("hang", "hang", {"timeout": 2}),
+        pytest.param("hang", "hang", {"timeout": 2}, marks=pytest.mark.thorough),
         ("memory", "memory", {"memory": 450 << 20}),
     ],
 )
@@ -245,11 +245,17 @@ def test_tvmscript_loses_statements(planted, tmp_path):
     ("trigger", "steps", "check"),
     [
         ("tanh(", "", "np.testing.assert_allclose(result.numpy(), wanted, rtol=1e-4)"),
-        ("tanh(", "", "if abs(result.numpy() - wanted).max() > 1e-3: raise SystemExit(1)"),
-        (
+        pytest.param(
+            "tanh(",
+            "",
+            "if abs(result.numpy() - wanted).max() > 1e-3: raise SystemExit(1)",
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
             "T.parallel",
             "outer, inner = plan[right].split(right.op.axis[0], 4); plan[right].parallel(outer)",
             "assert np.allclose(result.numpy(), wanted, rtol=1e-4)",
+            marks=pytest.mark.thorough,
         ),
     ],
 )

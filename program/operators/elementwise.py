@@ -46,7 +46,9 @@ def _real(name: str, reference: Callable[..., Any], draw: Callable[[Site], Draft
     return _exact(name, reference, FLOATS, draw, rounding=_LIBRARY_ROUNDING, **facts)
 
 
-def _library(name: str, function: np.ufunc, draw: Callable[[Site], Draft], **facts: Any) -> Operator:
+def _library(
+    name: str, function: Callable[..., np.ndarray], draw: Callable[[Site], Draft], **facts: Any
+) -> Operator:
     """One call into the C library, which gets its operand unrounded, even at the edge of its domain."""
     return _real(name, function, draw, steady=(0,), family="libm", **facts)
 
