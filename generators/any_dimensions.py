@@ -171,12 +171,7 @@ def _is_sound(case: Case) -> bool:
                 require_comparable(value)
                 for type_, leaf in zip(tensors(node.type), leaves(value), strict=True):
                     require(leaf.array.size > 0, "few operators have a meaning for empty tensors")
-                    require(_has_shape(leaf.array, type_), "a static size has changed")
+                    require(type_.admits_shape(leaf.array), "a static size has changed")
     except Undefined:
         return False
     return True
-
-
-def _has_shape(array: np.ndarray, type_: TensorType) -> bool:
-    pairs = zip(type_.shape, array.shape, strict=False)
-    return array.ndim == len(type_.shape) and all(stated in (None, size) for stated, size in pairs)

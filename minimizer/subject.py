@@ -51,6 +51,10 @@ class Subject:
             )
             if not all(self.is_constant[scale] for scale in scales):
                 found.add(call.name)
+        return found | self._misfit_signatures() | self._misfit_branches()
+
+    def _misfit_signatures(self) -> set[str]:
+        found = set()
         for param in (self.nodes[index] for index in self.program.params):
             value = self.case.inputs.get(param.name)
             if (
@@ -63,7 +67,7 @@ class Subject:
             gives_data = isinstance(node.type, FunctionType) and is_data(node.type.result)
             if gives_data and isinstance(self.nodes[node.args[-1]].type, FunctionType):
                 found.add("a function in the place of a result")  # TVMScript would take it
-        return found | self._misfit_branches()
+        return found
 
     def _misfit_branches(self) -> set[str]:
         """Relax's checker takes any condition, and any two functions for branches."""

@@ -35,10 +35,12 @@ class TensorType:
     def is_static(self) -> bool:
         return None not in self.shape
 
-    def admits(self, array: np.ndarray) -> bool:
+    def admits_shape(self, array: np.ndarray) -> bool:
         sizes = zip(self.shape, array.shape, strict=False)
-        has_shape = len(self.shape) == array.ndim and all(ours in (None, its) for ours, its in sizes)
-        return has_shape and (self.dtype == array.dtype.name or self.dtype not in DTYPES)
+        return len(self.shape) == array.ndim and all(ours in (None, its) for ours, its in sizes)
+
+    def admits(self, array: np.ndarray) -> bool:
+        return self.admits_shape(array) and (self.dtype == array.dtype.name or self.dtype not in DTYPES)
 
     @staticmethod
     def of(array: np.ndarray) -> TensorType:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import os
 import sys
@@ -22,8 +21,7 @@ def prepare() -> dict[str, Any]:
     compiler = getattr(relay.backend, "te_compiler", None)
     if hasattr(compiler, "libinfo"):
         compiler.libinfo = lambda: info  # type: ignore[union-attr]
-    parser = tvm.te.hybrid.parser.HybridParser
-    if not (hasattr(ast.NodeVisitor, "visit_Constant") or hasattr(parser, "visit_Constant")):
+    if not hasattr(tvm.te.hybrid.parser.HybridParser, "visit_Constant"):
         # It would take every literal for None, and fail in many ways that look like faults.
         tvm.te.hybrid.source_to_op = _refuse_hybrid_script
     # The first error reads the library's symbol table.
